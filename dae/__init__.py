@@ -1,0 +1,1 @@
+"""Find CAD models from a depth scan with a supervised deep autoencoder."""

@@ -1,0 +1,42 @@
+"""The `dae` command. Each module here is one subcommand, with `configure` and `run`.
+
+Heavy imports stay inside `run`, so that help is instant.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = {
+    "train": "train a method, index its meshes and score it",
+    "evaluate": "score a run, an index or anyone's distance matrix",
+    "index": "make a folder or zip of meshes searchable",
+    "query": "find and pose the models closest to a scanned object",
+    "scene": "furnish a frame with posed models, as a GLB file",
+    "serve": "click on scans and see their matches in a browser",
+    "render": "write the depth views of a mesh, and a contact sheet",
+    "reproduce": "run the published experiments and write a report",
+    "fetch": "download ModelNet10 and NYU Depth V2",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand. Bad input ends in a message and status 1, not in a traceback."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="dae", description="Find CAD models from a depth scan.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = import_module(f"dae.cli.{name}")
+            module.configure(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return module.run(arguments) or 0
+    except (ValueError, OSError, MemoryError) as error:
+        print(f"dae {arguments.command}: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"dae {arguments.command}: interrupted. {interrupt}", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""Scans, model collections and the encodings that turn them into network inputs."""

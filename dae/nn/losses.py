@@ -1,0 +1,55 @@
+"""Losses. Each returns one loss for each of the B samples, and the gradient of `weight` times
+their mean.
+"""
+
+import numpy as np
+
+from dae.nn.layers import activation_gradient, sigmoid
+
+
+def sigmoid_cross_entropy(
+    logits: np.ndarray, target: np.ndarray, weight: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """-Σ t·log σ(z) + (1 - t)·log(1 - σ(z)), summed over the O pixels of (B, O).
+
+    Returns the losses, the gradient with respect to z, and the reconstruction σ(z).
+    """
+    losses = np.maximum(logits, 0) - logits * target + np.log1p(np.exp(-np.abs(logits)))
+    reconstruction = sigmoid(logits)
+    delta = (reconstruction - target) * (weight / len(logits))
+    return losses.sum(axis=1), delta, reconstruction
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """log(eᶻ / Σ eᶻ) along the last axis, shifted so that the exponential cannot overflow."""
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def softmax_loss(
+    logits: np.ndarray, labels: np.ndarray, weight: float, smoothing: float = 0.0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """-Σ t·log softmax(z), where t spreads `smoothing` over all O classes and the rest on one.
+
+    Returns the losses, the gradient with respect to z, and 1 where the first largest logit is the
+    label's, else 0.
+    """
+    batch, classes = logits.shape
+    target = np.full_like(logits, smoothing / classes)
+    target[np.arange(batch), labels] += 1 - smoothing
+    log_p = log_softmax(logits)
+    losses = -(target * log_p).sum(axis=1)
+    delta = (np.exp(log_p) - target) * (weight / batch)
+    return losses, delta, (logits.argmax(axis=1) == labels).astype(logits.dtype)
+
+
+def squared_error(
+    y: np.ndarray, target: np.ndarray, weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """½·Σ (y - t)² for the output y = σ(z) of a sigmoid layer, (B, O).
+
+    Returns the losses and the gradient with respect to z.
+    """
+    error = y - target
+    delta = activation_gradient(error * (weight / len(y)), y, "sigmoid")
+    return 0.5 * (error * error).sum(axis=1), delta

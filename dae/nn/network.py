@@ -1,0 +1,135 @@
+"""The supervised autoencoder: its structure and its training step, on any back end.
+
+image ─ encoder ─ code ─ dropout ─ decoder ─ reconstruction
+                             └──── classifier ────┘  (it reads one of the two)
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from dae.nn.adadelta import AdaDelta
+from dae.nn.arch import Arch, Reads
+from dae.nn.backend import Backend, Matrix, Tick
+from dae.nn.layers import Activation, Layer, scaled_gaussian, sparse_gaussian
+
+INITIALISERS = {"sparse": sparse_gaussian, "scaled": scaled_gaussian}
+
+
+@dataclass(frozen=True)
+class Design:
+    """A network and its loss: `alpha`·reconstruction + `beta`·classification."""
+
+    arch: Arch
+    reads: Reads = "reconstruction"
+    activation: Activation = "sigmoid"
+    initial: Literal["sparse", "scaled"] = "sparse"
+    alpha: float = 1.0
+    beta: float = 1.0
+    dropout: float = 0.5
+    smoothing: float = 0.0
+    solver: AdaDelta = field(default_factory=AdaDelta)
+
+
+class Stack:
+    """Inner-product layers in a row. All but the last have the activation `hidden`."""
+
+    def __init__(
+        self, ops: Backend, layers: Iterable[Any], hidden: Activation, last: Activation = "linear"
+    ) -> None:
+        self.ops = ops
+        self.layers = list(layers)
+        self.activations = [hidden] * (len(self.layers) - 1) + [last]
+
+    def forward(self, x: Matrix) -> list[Matrix]:
+        """The input, followed by each layer's output."""
+        values = [x]
+        for layer, activation in zip(self.layers, self.activations, strict=True):
+            values.append(self.ops.forward(values[-1], layer, activation))
+        return values
+
+    def learn(
+        self,
+        values: list[Matrix],
+        delta: Matrix,
+        solver: AdaDelta,
+        rate: Any,
+        below: Activation | None = None,
+        add: Matrix = None,
+    ) -> Matrix:
+        """Carry the last layer's `delta` back through `forward`'s values, updating each layer.
+
+        Returns the delta of whatever made the input with the activation `below`, plus `add`.
+        With `below` None the input is data, and needs no gradient.
+        """
+        for i in reversed(range(len(self.layers))):
+            layer, x = self.layers[i], values[i]
+            activation = self.activations[i - 1] if i else below
+            lower = None
+            if activation is not None:  # first, as it needs the weights from before the update
+                lower = self.ops.backward(delta, layer, x, activation, None if i else add)
+            self.ops.update(x, delta, layer, solver, rate)
+            delta = lower
+        return delta
+
+
+class Autoencoder:
+    """A network being trained. `stacks` holds the parts that its design has."""
+
+    def __init__(
+        self, ops: Backend, design: Design, inputs: int, classes: int, seed: int = 0
+    ) -> None:
+        self.ops, self.design = ops, design
+        rng, initial = np.random.default_rng(seed), INITIALISERS[design.initial]
+        self.stacks = {
+            part: Stack(
+                ops,
+                (ops.load_layer(Layer.fresh(initial(i, o, rng))) for i, o in shapes),
+                design.activation,
+            )
+            for part, shapes in design.arch.shapes(inputs, classes, design.reads).items()
+            if shapes
+        }
+
+    @property
+    def figures(self) -> list[str]:
+        """The names of what `step` returns."""
+        names = ["reconstruction"] if "decoder" in self.stacks else []
+        return names + (["classification", "accuracy"] if "classifier" in self.stacks else [])
+
+    def step(self, images: Any, tick: Tick) -> list[Matrix]:
+        """Learn from one batch of the pool `images`, and return each sample's `figures`."""
+        ops, design = self.ops, self.design
+        encoder = self.stacks["encoder"]
+        decoder, classifier = self.stacks.get("decoder"), self.stacks.get("classifier")
+        solver, rate = design.solver, tick.rate
+        figures = []
+
+        x = ops.gather(images, tick.rows)
+        encoded = encoder.forward(x)
+        code = ops.dropout(encoded[-1], design.dropout, tick.key)
+        to_code = None
+
+        if decoder:
+            decoded = decoder.forward(code)
+            loss, to_logits, image = ops.sigmoid_cross_entropy(decoded[-1], x, design.alpha)
+            figures.append(loss)
+
+        if classifier:
+            on_image = decoder and design.reads == "reconstruction"
+            judged = classifier.forward(image if on_image else code)
+            loss, delta, hit = ops.softmax_loss(
+                judged[-1], tick.labels, design.beta, design.smoothing
+            )
+            figures += [loss, hit]
+            if on_image:
+                to_logits = classifier.learn(judged, delta, solver, rate, "sigmoid", to_logits)
+            else:
+                to_code = classifier.learn(judged, delta, solver, rate, "linear")
+
+        if decoder:
+            to_code = decoder.learn(decoded, to_logits, solver, rate, "linear", to_code)
+        encoder.learn(encoded, ops.dropout(to_code, design.dropout, tick.key), solver, rate)
+        return figures

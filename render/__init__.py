@@ -1,0 +1,1 @@
+"""Meshes to depth images: loading, cameras, views, renderers and simulated scans."""

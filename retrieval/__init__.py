@@ -1,0 +1,1 @@
+"""Vectors and points to rankings."""

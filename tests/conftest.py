@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DAE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with ModelNet10-605.zip, nyu/ and examples/."""
+    folder = Path(os.environ.get("DAE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "nyu").is_dir():
+        pytest.skip("the real data is absent; set DAE_DATA to its folder")
+    return folder
