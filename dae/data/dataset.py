@@ -76,10 +76,7 @@ def load_dataset(
     if those are missing too. Broken meshes are named and left out.
     """
     wanted = parse_categories(categories) if categories else None
-    if scans:
-        scan_set = read_scans(scans, raw)
-    else:
-        scan_set = builtin_scans().where(lambda _: meshes is None)
+    scan_set = read_scans(scans, raw) if scans else builtin_scans().where(lambda _: not meshes)
     models = _labelled_models(meshes, wanted, up) if meshes else builtin_models()
     classes = wanted or sorted({model.label for model in models})
     dataset = Dataset((), models, scan_set).of_classes(classes)
