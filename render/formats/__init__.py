@@ -1,0 +1,46 @@
+"""Mesh files to triangles, in the file's own coordinates.
+
+trimesh reads STL and glTF. OFF, OBJ and PLY have readers here, because trimesh accepts a truncated
+OFF, misplaces negative OBJ indices, refuses a binary PLY of mixed polygons, and fills in the
+notches of concave polygons. Every reader raises ValueError with the cause, and no file name.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+SUFFIXES = (".off", ".obj", ".stl", ".ply", ".glb", ".gltf")
+GLTF_SUFFIXES = (".glb", ".gltf")
+MAX_FACES = 5_000_000
+
+
+def read_triangles(
+    content: bytes, suffix: str, companions: Mapping[str, bytes]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices (V, 3) and triangles (F, 3). `companions` holds a glTF's buffers by their URI."""
+    # Imported here, since listing a collection or finding a mesh in the cache needs no reader.
+    from render.formats import gltf, ply, stl, text
+
+    if not content or content.isspace():
+        raise ValueError("the file is empty")
+    if content.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, not the mesh; run `git lfs pull`")
+    if suffix in GLTF_SUFFIXES:
+        vertices, faces = gltf.read_gltf(content, companions)
+    else:
+        readers = {
+            ".off": text.read_off,
+            ".obj": text.read_obj,
+            ".ply": ply.read_ply,
+            ".stl": stl.read_stl,
+        }
+        vertices, faces = readers[suffix](content)
+    if not len(faces):
+        raise ValueError("it has no faces")
+    return vertices, faces
+
+
+def check_face_count(count: int) -> None:
+    """Refuse a mesh past the limit. Readers call this before they build the triangles."""
+    if count > MAX_FACES:
+        raise ValueError(f"it has {count:,} faces, and the limit is {MAX_FACES:,}; simplify it")

@@ -1,0 +1,106 @@
+"""Polygons to triangles. A fan would cover the notch of an L-shaped desk top, so clip ears."""
+
+import numpy as np
+from numba import njit
+
+from render.formats import check_face_count
+
+MAX_CORNERS = 20_000  # of one polygon, since clipping a concave one takes quadratic time
+
+
+def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Triangles (F, 3) that cover the polygons.
+
+    `corners` lists their 0-based vertices, polygon after polygon, and `sizes` how many each has.
+    Points and lines, which have under three, are dropped.
+    """
+    if not ((corners >= 0) & (corners < len(vertices)) & (corners == np.rint(corners))).all():
+        raise ValueError(f"a face refers to a vertex that is not among its {len(vertices):,}")
+    corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
+    if (sizes == 3).all():
+        check_face_count(len(sizes))
+        return corners.reshape(-1, 3)
+    if sizes.max() > MAX_CORNERS:
+        raise ValueError(f"a face has {sizes.max():,} corners, and the limit is {MAX_CORNERS:,}")
+    count = np.maximum(sizes - 2, 0).sum()
+    check_face_count(count)
+    triangles = np.empty((count, 3), np.int64)
+    flat, links = np.empty((sizes.max(), 2)), np.empty((3, sizes.max()), np.int64)
+    _clip_all(np.ascontiguousarray(vertices, np.float64), corners, sizes, flat, links, triangles)
+    return triangles
+
+
+@njit(cache=True, nogil=True)
+def _clip_all(
+    vertices: np.ndarray,
+    corners: np.ndarray,
+    sizes: np.ndarray,
+    flat: np.ndarray,
+    links: np.ndarray,
+    triangles: np.ndarray,
+) -> None:
+    """Fill `triangles`. `flat` and `links` are scratch space for the largest polygon."""
+    before, after, reflex = links[0], links[1], links[2]
+    first, done = 0, 0
+    for size in sizes:
+        polygon = corners[first : first + size]
+        first += size
+        if size < 3:
+            continue
+        _flatten(vertices, polygon, flat)
+        reflexes = 0
+        for i in range(size):
+            before[i], after[i] = (i - 1) % size, (i + 1) % size
+            if _turn(flat, before[i], i, after[i]) < 0:
+                reflex[reflexes] = i
+                reflexes += 1
+        b, left, tried, budget = 1, size, 0, 50 * size
+        while left > 2:
+            a, c = before[b], after[b]
+            # A polygon that crosses itself may have no ear, and is then cut anywhere.
+            if tried > left or budget < 0 or _is_ear(flat, a, b, c, reflex[:reflexes]):
+                triangles[done, 0], triangles[done, 1] = polygon[a], polygon[b]
+                triangles[done, 2] = polygon[c]
+                after[a], before[c] = c, a
+                done, left, tried = done + 1, left - 1, 0
+                b = a if reflexes else c  # the next ear is most likely beside this one
+            else:
+                b, tried, budget = c, tried + 1, budget - 1
+
+
+@njit(cache=True, nogil=True)
+def _flatten(vertices: np.ndarray, polygon: np.ndarray, flat: np.ndarray) -> None:
+    """Project onto the coordinate plane where the polygon is largest, running anticlockwise."""
+    origin, best, axis = polygon[0], 0.0, 0
+    for u in range(3):
+        v, area = (u + 1) % 3, 0.0
+        for i in range(1, len(polygon) - 1):
+            p, q = polygon[i], polygon[i + 1]
+            area += (vertices[p, u] - vertices[origin, u]) * (vertices[q, v] - vertices[origin, v])
+            area -= (vertices[p, v] - vertices[origin, v]) * (vertices[q, u] - vertices[origin, u])
+        if abs(area) > abs(best):
+            best, axis = area, u
+    for i in range(len(polygon)):
+        flat[i, 0] = vertices[polygon[i], axis] * (1.0 if best > 0 else -1.0)
+        flat[i, 1] = vertices[polygon[i], (axis + 1) % 3]
+
+
+@njit(cache=True, nogil=True)
+def _is_ear(flat: np.ndarray, a: int, b: int, c: int, reflex: np.ndarray) -> bool:
+    """Whether the corner at b is convex, with no reflex corner inside its triangle."""
+    turn = _turn(flat, a, b, c)
+    if turn <= 0:
+        return turn == 0  # a triangle without area can always go
+    for p in reflex:
+        ab, bc, ca = _turn(flat, a, b, p), _turn(flat, b, c, p), _turn(flat, c, a, p)
+        at_corner = (ab == 0) + (bc == 0) + (ca == 0) >= 2  # as at a bridge to a hole
+        if ab >= 0 and bc >= 0 and ca >= 0 and not at_corner:
+            return False
+    return True
+
+
+@njit(cache=True, nogil=True)
+def _turn(flat: np.ndarray, a: int, b: int, c: int) -> float:
+    """Twice the signed area of a triangle: positive if it runs anticlockwise."""
+    ux, uy = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
+    return ux * (flat[c, 1] - flat[a, 1]) - uy * (flat[c, 0] - flat[a, 0])
