@@ -1,0 +1,180 @@
+"""Distances from queries to a gallery, and the nearest items.
+
+N queries, M items in B blocks of LANES, K keys an item, D coordinates. An item's *position* is its
+place in the tie order. A *rank key* is an int64 with the score in its upper half and the position
+in its lower half, so plain integer order ranks by distance and breaks ties.
+"""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from retrieval.gallery import Gallery, as_gallery, cores, spread
+from retrieval.lanes import LANES, below, load, minimum, multiply_add, splat, store, subtract
+
+BATCH = 64  # queries that use a block while it is in the first-level cache
+THREAD_WORK = 1 << 22  # coordinates to compare before another thread pays
+LAST = np.iinfo(np.int64).max  # a rank key after all others
+
+
+def search(
+    queries: ArrayLike, gallery: ArrayLike | Gallery, k: int, *, metric: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances (N, k) and indices (N, k) of each query's nearest items, nearest first.
+
+    `queries` is (N, D), and `gallery` is (M, D), (M, K, D) or a `Gallery`. A `k` above M gives all
+    M items. `metric` is "euclidean" (the default), "cosine" (1 - cos), "correlation" (1 - Pearson's
+    r) or "dot" (1 - q·g). Ties fall in `tie_order`.
+    """
+    if not isinstance(k, Integral) or k < 1:
+        raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
+    items = as_gallery(gallery, metric)
+    rows, blocks, k = items.prepare(queries), items.blocks, min(k, len(items))
+    # Threads share out the queries or, where these are few, the gallery.
+    batches = max(1, -(-len(rows) // BATCH))
+    shards = max(1, min(cores() // batches, len(rows) * blocks.size // THREAD_WORK))
+    keys = np.full((shards, len(rows), k), LAST)
+
+    def run(job: int) -> None:
+        batch, shard = divmod(job, shards)
+        part = slice(batch * BATCH, (batch + 1) * BATCH)
+        first, last = (len(blocks) * s // shards for s in (shard, shard + 1))
+        dot = items.metric == "dot"
+        _keep_nearest(blocks, first, last, len(items), rows[part], dot, keys[shard, part])
+
+    spread(run, range(batches * shards))
+    best = np.sort(np.concatenate(keys, axis=1), axis=1)[:, :k]
+    ordinals = (best >> 32).astype(np.int32)
+    scores = np.copysign(np.abs(ordinals).view(np.float32), ordinals, dtype=np.float32)
+    return items.to_distances(scores), items.order[best & 0xFFFFFFFF]
+
+
+def distances(
+    queries: ArrayLike, gallery: ArrayLike | Gallery, metric: str | None = None
+) -> np.ndarray:
+    """The whole float32 matrix (N, M), for arguments as in `search`."""
+    items = as_gallery(gallery, metric)
+    rows = items.prepare(queries)
+    matrix = np.empty((len(rows), len(items)), np.float32)
+
+    def run(start: int) -> None:
+        part = slice(start, start + BATCH)
+        matrix[part, items.order] = items.to_distances(score(items, rows[part])[:, : len(items)])
+
+    spread(run, range(0, len(rows), BATCH))
+    return matrix
+
+
+def score(gallery: Gallery, rows: np.ndarray) -> np.ndarray:
+    """The scores (N, B * LANES) of prepared queries, by position. Those from M on are padding."""
+    scores = np.empty((len(rows), len(gallery.blocks) * LANES), np.float32)
+    _score_blocks(gallery.blocks, 0, len(gallery.blocks), rows, gallery.metric == "dot", scores)
+    return scores
+
+
+@njit(cache=True, nogil=True)
+def rank_key(bits: int, position: int) -> int:
+    """The rank key of a float32 score, given as its int32 bits."""
+    ordinal = bits if bits >= 0 else -(bits & 0x7FFFFFFF)  # floats are sign and magnitude
+    return (ordinal << 32) | position
+
+
+@njit(cache=True, nogil=True)
+def _add_square(total: Any, items: Any, coordinate: float) -> Any:
+    difference = subtract(items, splat(coordinate))
+    return multiply_add(difference, difference, total)
+
+
+@njit(cache=True, nogil=True)
+def _score_blocks(
+    blocks: np.ndarray, first: int, last: int, rows: np.ndarray, dot: bool, out: np.ndarray
+) -> None:
+    """Write the scores of `rows` (N, D) against blocks[first:last] to the left of `out` (N, ?)."""
+    _, keys, width, _ = blocks.shape
+    stride = out.shape[1]
+    fours = len(rows) // 4 * 4
+    for block in range(first, last):
+        column = (block - first) * LANES
+        # Four queries share each load, and their independent sums keep the multipliers busy.
+        for q in range(0, fours, 4):
+            best0 = best1 = best2 = best3 = splat(np.inf)
+            for key in range(keys):
+                start = (block * keys + key) * width * LANES
+                sum0 = sum1 = sum2 = sum3 = splat(0)
+                if dot:
+                    for d in range(width):
+                        items = load(blocks, start + d * LANES)
+                        sum0 = multiply_add(items, splat(rows[q, d]), sum0)
+                        sum1 = multiply_add(items, splat(rows[q + 1, d]), sum1)
+                        sum2 = multiply_add(items, splat(rows[q + 2, d]), sum2)
+                        sum3 = multiply_add(items, splat(rows[q + 3, d]), sum3)
+                else:
+                    for d in range(width):
+                        items = load(blocks, start + d * LANES)
+                        sum0 = _add_square(sum0, items, rows[q, d])
+                        sum1 = _add_square(sum1, items, rows[q + 1, d])
+                        sum2 = _add_square(sum2, items, rows[q + 2, d])
+                        sum3 = _add_square(sum3, items, rows[q + 3, d])
+                best0, best1 = minimum(sum0, best0), minimum(sum1, best1)
+                best2, best3 = minimum(sum2, best2), minimum(sum3, best3)
+            store(out, q * stride + column, best0)
+            store(out, (q + 1) * stride + column, best1)
+            store(out, (q + 2) * stride + column, best2)
+            store(out, (q + 3) * stride + column, best3)
+        for q in range(fours, len(rows)):
+            best0 = splat(np.inf)
+            for key in range(keys):
+                start = (block * keys + key) * width * LANES
+                sum0 = splat(0)
+                for d in range(width):
+                    items = load(blocks, start + d * LANES)
+                    if dot:
+                        sum0 = multiply_add(items, splat(rows[q, d]), sum0)
+                    else:
+                        sum0 = _add_square(sum0, items, rows[q, d])
+                best0 = minimum(sum0, best0)
+            store(out, q * stride + column, best0)
+
+
+@njit(cache=True, nogil=True)
+def _keep_nearest(
+    blocks: np.ndarray,
+    first: int,
+    last: int,
+    count: int,
+    rows: np.ndarray,
+    dot: bool,
+    heaps: np.ndarray,
+) -> None:
+    """Keep each query's k smallest rank keys in its row of `heaps` (N, k), largest at the root."""
+    k = heaps.shape[1]
+    scores = np.empty((len(rows), LANES), np.float32)
+    bits = scores.view(np.int32)
+    bounds = np.empty(len(rows), np.float32)  # the score of each root: most blocks fail at it
+    bound_bits = bounds.view(np.int32)
+    for q in range(len(rows)):
+        bounds[q] = np.inf
+    for block in range(first, last):
+        _score_blocks(blocks, block, block + 1, rows, dot, scores)
+        for q in range(len(rows)):
+            if not below(load(scores, q * LANES), splat(bounds[q])):
+                continue
+            for lane in range(LANES):
+                position = block * LANES + lane
+                if scores[q, lane] >= bounds[q] or position >= count:
+                    continue
+                key, parent, child = rank_key(bits[q, lane], position), 0, 1
+                while child < k:
+                    if child + 1 < k and heaps[q, child + 1] > heaps[q, child]:
+                        child += 1
+                    if heaps[q, child] < key:
+                        break
+                    heaps[q, parent] = heaps[q, child]
+                    parent, child = child, 2 * child + 1
+                heaps[q, parent] = key
+                if heaps[q, 0] != LAST:
+                    ordinal = heaps[q, 0] >> 32
+                    bound_bits[q] = ordinal if ordinal >= 0 else -ordinal | 0x80000000
