@@ -8,7 +8,8 @@ negated dot product. Differences are taken coordinate by coordinate. The usual s
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +29,14 @@ ALIGNMENT = 64  # bytes; a load that straddles two cache lines costs double
 def tie_order(count: int) -> np.ndarray:
     """A fixed shuffle of `count` items. Of items at equal distance, the earlier one here wins."""
     return np.random.default_rng(TIE_SEED).permutation(count)
+
+
+class Sketch(NamedTuple):
+    """A gallery's blocks rounded to int8 `cells`: (coordinate - centre) / step."""
+
+    cells: np.ndarray
+    centre: np.ndarray
+    step: float
 
 
 class Gallery:
@@ -70,6 +79,19 @@ class Gallery:
 
     def __len__(self) -> int:
         return len(self.order)
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """A coarse copy in a quarter of the bytes, which is enough to rule out most items."""
+        low = self.blocks.min(axis=0).min(axis=(0, 2)).astype(np.float64)
+        high = self.blocks.max(axis=0).max(axis=(0, 2)).astype(np.float64)
+        centre, step = (low + high) / 2, float((high - low).max()) / 254 or 1.0
+        cells = np.empty(self.blocks.shape, np.int8)
+        count = max(1, CHUNK // cells[0].size)
+        for start in range(0, len(cells), count):
+            part = slice(start, start + count)
+            cells[part] = np.rint((self.blocks[part] - centre[:, None]) / step)
+        return Sketch(cells, centre, step)
 
     def prepare(self, queries: ArrayLike) -> np.ndarray:
         """Check `queries` (N, D), and put them in the form that the kernels take."""

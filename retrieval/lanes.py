@@ -33,15 +33,17 @@ class _LanesModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """`array.flat[start : start + LANES]` of a contiguous float32 array."""
+    """`array.flat[start : start + LANES]` of a contiguous float32 or int8 array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        vector = builder.load(_address(context, builder, signature, arguments), align=1)
+        return builder.sitofp(vector, _VECTOR) if array.dtype == types.int8 else vector
 
     return _lanes(array, types.intp), emit
 

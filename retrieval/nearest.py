@@ -12,11 +12,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from retrieval.gallery import Gallery, as_gallery, cores, spread
+from retrieval.gallery import Gallery, Sketch, as_gallery, cores, spread
 from retrieval.lanes import LANES, below, load, minimum, multiply_add, splat, store, subtract
 
 BATCH = 64  # queries that use a block while it is in the first-level cache
 THREAD_WORK = 1 << 22  # coordinates to compare before another thread pays
+SKETCH_BYTES = 1 << 24  # a larger gallery leaves the caches, and a lone query waits on memory
+SKETCH_MARGIN = 1.01  # covers float32 rounding
+NO_SKETCH = Sketch(np.empty((0, 0, 0, LANES), np.int8), np.empty(0), 1.0)
 LAST = np.iinfo(np.int64).max  # a rank key after all others
 
 
@@ -33,6 +36,10 @@ def search(
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     items = as_gallery(gallery, metric)
     rows, blocks, k = items.prepare(queries), items.blocks, min(k, len(items))
+    dot = items.metric == "dot"
+    # Making the sketch pays only for a gallery that its owner will search again.
+    lone = len(rows) == 1 and items is gallery and blocks.nbytes > SKETCH_BYTES and not dot
+    sketch = items.sketch if lone else NO_SKETCH
     # Threads share out the queries or, where these are few, the gallery.
     batches = max(1, -(-len(rows) // BATCH))
     shards = max(1, min(cores() // batches, len(rows) * blocks.size // THREAD_WORK))
@@ -42,8 +49,7 @@ def search(
         batch, shard = divmod(job, shards)
         part = slice(batch * BATCH, (batch + 1) * BATCH)
         first, last = (len(blocks) * s // shards for s in (shard, shard + 1))
-        dot = items.metric == "dot"
-        _keep_nearest(blocks, first, last, len(items), rows[part], dot, keys[shard, part])
+        _keep_nearest(blocks, *sketch, first, last, len(items), rows[part], dot, keys[shard, part])
 
     spread(run, range(batches * shards))
     best = np.sort(np.concatenate(keys, axis=1), axis=1)[:, :k]
@@ -140,8 +146,31 @@ def _score_blocks(
 
 
 @njit(cache=True, nogil=True)
+def _skip_far(cells: np.ndarray, block: int, last: int, query: np.ndarray, radius: float) -> int:
+    """The first block from `block` on that may have an item within `radius`, or else `last`.
+
+    `query` (D,) and `radius` are in cells. Rounding moved no item by more than √D / 2, so by the
+    triangle inequality no item is missed.
+    """
+    _, keys, width, _ = cells.shape
+    reach = ((radius + np.sqrt(width) / 2) * SKETCH_MARGIN) ** 2
+    if np.float32(reach) == np.inf:
+        return block
+    for key in range(block * keys, last * keys):
+        total = splat(0)
+        for d in range(width):
+            total = _add_square(total, load(cells, (key * width + d) * LANES), query[d])
+        if below(total, splat(reach)):
+            return key // keys
+    return last
+
+
+@njit(cache=True, nogil=True)
 def _keep_nearest(
     blocks: np.ndarray,
+    cells: np.ndarray,
+    centre: np.ndarray,
+    step: float,
     first: int,
     last: int,
     count: int,
@@ -149,7 +178,10 @@ def _keep_nearest(
     dot: bool,
     heaps: np.ndarray,
 ) -> None:
-    """Keep each query's k smallest rank keys in its row of `heaps` (N, k), largest at the root."""
+    """Keep each query's k smallest rank keys in its row of `heaps` (N, k), largest at the root.
+
+    `cells`, `centre` and `step` are the sketch for a lone query, or NO_SKETCH.
+    """
     k = heaps.shape[1]
     scores = np.empty((len(rows), LANES), np.float32)
     bits = scores.view(np.int32)
@@ -157,7 +189,15 @@ def _keep_nearest(
     bound_bits = bounds.view(np.int32)
     for q in range(len(rows)):
         bounds[q] = np.inf
-    for block in range(first, last):
+    in_cells = np.empty(len(centre), np.float32)
+    for d in range(len(centre)):
+        in_cells[d] = (rows[0, d] - centre[d]) / step
+    block = first
+    while block < last:
+        if len(cells):
+            block = _skip_far(cells, block, last, in_cells, np.sqrt(bounds[0]) / step)
+            if block == last:
+                break
         _score_blocks(blocks, block, block + 1, rows, dot, scores)
         for q in range(len(rows)):
             if not below(load(scores, q * LANES), splat(bounds[q])):
@@ -178,3 +218,4 @@ def _keep_nearest(
                 if heaps[q, 0] != LAST:
                     ordinal = heaps[q, 0] >> 32
                     bound_bits[q] = ordinal if ordinal >= 0 else -ordinal | 0x80000000
+        block += 1

@@ -147,6 +147,19 @@ def test_shards_and_threads_change_nothing(monkeypatch):
     assert search(queries[:0], gallery, 3)[1].shape == (0, 3)
 
 
+@given(st.integers(0, 999), st.sampled_from(METRICS), st.sampled_from([1, 300, 1e12]))
+def test_the_sketch_loses_no_item(seed, metric, outlier):
+    rng = np.random.default_rng(seed)
+    items = rng.normal(size=(3000, 1 + seed % 2, 3)).astype(np.float32)
+    items[0] *= outlier
+    queries, gallery = rng.normal(size=(8, 3)) * 10 ** (seed % 3), Gallery(items, metric)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("retrieval.nearest.SKETCH_BYTES", 0)
+        lone = [search([query], gallery, 7)[1][0] for query in queries]
+    assert (lone == search(queries, gallery, 7)[1]).all()
+    assert ("sketch" in vars(gallery)) == (metric != "dot")
+
+
 def test_the_whole_matrix_is_never_held(monkeypatch):
     monkeypatch.setattr("retrieval.gallery.cores", lambda: 2)
     codes, labels = np.random.default_rng(4).normal(size=(4000, 2)), np.arange(4000) % 5
