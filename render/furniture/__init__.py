@@ -2,6 +2,14 @@
 
 import math
 
+import numpy as np
+
+from render.furniture import pieces
+from render.mesh import Mesh
+from render.shapes import join
+
+STYLES = 4  # of each class
+
 # An everyday piece's width, depth and height in metres, and the height of what it stands on.
 _EVERYDAY = {
     "bathtub": (1.65, 0.78, 0.55, 0.0),
@@ -21,3 +29,10 @@ TYPICAL: dict[str, tuple[float, float]] = {
     label: (round(math.hypot(*sides), 2), elevation)
     for label, (*sides, elevation) in _EVERYDAY.items()
 }
+
+
+def make_furniture(label: str, style: int, rng: np.random.Generator) -> Mesh:
+    """A piece in metres that stands on z = 0 and faces -y. Styles repeat every `STYLES`."""
+    if label not in TYPICAL:
+        raise ValueError(f"there is no built-in {label!r}; the classes are {', '.join(TYPICAL)}")
+    return join(getattr(pieces, label)(style % STYLES, rng))
