@@ -1,0 +1,182 @@
+"""Pose candidate models in a scan, and re-rank them by how well they explain it.
+
+A cascade spends little on many candidates and much on few: a glance at all of them and a closer
+look at the best, both through their distance fields, then rendering and comparing the finalists.
+docs/fitting.md describes the method.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dae.data.ground import grounded
+from dae.data.scan import Scan
+from render.camera import placement, world_to_camera
+from render.mesh import Mesh
+from render.raster import rasterise
+from retrieval.fit.align import Pose, compare, handicap, search
+from retrieval.fit.evidence import gather, outlines, window
+from retrieval.fit.field import mesh_field
+
+CANDIDATES = 640  # the most that are worth passing to `rerank`
+SHORTLIST = 64  # get the closer look
+FINALISTS = 16  # are rendered
+POLISHED = 5  # get further steps
+POOR_ERROR = 0.04  # metres
+FIT_WEIGHT, ERROR_FLOOR = 0.2, 0.002  # metres; see `_score`
+
+Shape = Mapping[str, np.ndarray]
+
+
+class Effort(NamedTuple):
+    """How hard to search: the starting yaws, and rounds of (points, steps, poses that go on)."""
+
+    turns: int
+    rounds: np.ndarray
+
+
+GLANCE = Effort(4, np.array([[24, 1, 3], [48, 3, 1]]))
+CLOSER = Effort(12, np.array([[32, 2, 8], [96, 3, 3], [256, 3, 2]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One posed candidate.
+
+    `pose` (4, 4) takes its unit mesh to the camera. `error` is the mean distance in metres between
+    the scan and the posed model (see `retrieval.fit.align.compare`), and `score` joins it with the
+    prior: higher is better.
+    """
+
+    candidate: int
+    pose: np.ndarray
+    error: float
+    score: float
+
+    @property
+    def poor(self) -> bool:
+        """Whether the model explains the scan too badly to be trusted."""
+        return self.error > POOR_ERROR
+
+
+def shape_of(mesh: Mesh) -> dict[str, np.ndarray]:
+    """What `rerank` needs of a unit mesh besides its triangles: about 58 kB."""
+    return mesh_field(mesh.vertices, mesh.faces)
+
+
+def rerank(
+    scan: Scan,
+    priors: np.ndarray,
+    shape: Callable[[int], Shape],
+    mesh: Callable[[int], Mesh],
+    top: int,
+    sizes: np.ndarray | None = None,
+) -> list[Fit]:
+    """The `top` best of C candidates, posed, best first.
+
+    `priors` (C,) are log-similarities, and `sizes` (C,) are likely diagonals in metres. `shape(i)`
+    gives candidate i's `shape_of`, and `mesh(i)` its unit mesh, which only the finalists need. Up
+    to `FINALISTS`, a smaller `top` gives the start of the same list.
+    """
+    priors = np.asarray(priors, np.float64)
+    likely = np.zeros(len(priors)) if sizes is None else np.asarray(sizes, np.float64)
+    if top < 1:
+        raise ValueError(f"the number of matches must be at least 1, not {top}")
+    if np.isnan(priors).any() or likely.shape != priors.shape or not np.isfinite(likely).all():
+        raise ValueError("each candidate needs a prior, and a finite size if any has one")
+    fitter = _Fitter(scan, shape, mesh, likely)
+    chosen = np.arange(len(priors))
+    if len(chosen) > max(SHORTLIST, top):
+        costs = np.array([cost[0] for _, cost in fitter.search(chosen, GLANCE)])
+        chosen = _promising(priors, costs, max(SHORTLIST, top))
+    found = fitter.search(chosen, CLOSER)
+    costs = np.array([cost[0] for _, cost in found])
+
+    def fitted(i: int, trial: _Trial) -> tuple[float, int, _Trial]:
+        return _score(priors[i], trial.error * handicap(trial.pose, likely[i])), i, trial
+
+    finalists = []
+    for place in _promising(priors[chosen], costs, max(FINALISTS, top)):
+        i, (poses, cost) = int(chosen[place]), found[place]
+        rivals = poses[cost <= 1.3 * cost[0]]  # such as a dresser's front and its back
+        trials = [fitter.improve(i, fitter.attempt(i, tuple(pose)), 1) for pose in rivals]
+        finalists.append(max((fitted(i, trial) for trial in trials), key=lambda f: f[0]))
+    finalists.sort(key=lambda f: -f[0])
+    finalists[:POLISHED] = [fitted(i, fitter.improve(i, t, 4)) for _, i, t in finalists[:POLISHED]]
+    finalists.sort(key=lambda f: -f[0])
+    return [Fit(i, fitter.matrix(t.pose), t.error, float(score)) for score, i, t in finalists[:top]]
+
+
+def _score(prior: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
+    """Prior and fit together. A near-perfect fit overrules the prior; a mediocre one nudges it."""
+    return prior + FIT_WEIGHT / (cost + ERROR_FLOOR)
+
+
+def _promising(priors: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
+    """The places of the best `count`, taken in turn by score and by fit alone.
+
+    A coarse cost cannot yet tell a perfect fit from a good one, so the prior must not bar it.
+    """
+    orders = np.argsort([-_score(priors, costs), costs], axis=1, kind="stable")
+    return np.array(list(dict.fromkeys(orders.T.ravel()))[:count], int)
+
+
+class _Trial(NamedTuple):
+    """A rendered pose, its fit error, and the pose to try next."""
+
+    pose: Pose
+    error: float
+    proposal: Pose
+
+
+class _Fitter:
+    """Fits candidates to one scan."""
+
+    def __init__(
+        self,
+        scan: Scan,
+        shape: Callable[[int], Shape],
+        mesh: Callable[[int], Mesh],
+        sizes: np.ndarray,
+    ) -> None:
+        scan = grounded(scan)
+        assert scan.up is not None and scan.height is not None
+        self.shape, self.mesh, self.sizes = shape, mesh, sizes
+        rows, columns = window(scan.mask & (scan.depth > 0))
+        self.camera = c = scan.camera.window(rows, columns)
+        self.to_camera = world_to_camera(scan.up, scan.height)
+        projection = np.array([[c.fx, 0, c.cx], [0, c.fy, c.cy], [0, 0, 1]]) @ self.to_camera[:3]
+        self.evidence = gather(scan.depth, scan.mask, rows, columns, projection)
+        self.outlines = outlines(self.evidence.points, CLOSER.turns)
+
+    def search(self, chosen: np.ndarray, effort: Effort) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each chosen candidate's best coarse poses and their costs."""
+        boxes = self.outlines[:: CLOSER.turns // effort.turns].copy()
+        found = []
+        for i in chosen.tolist():
+            shape = self.shape(i)
+            model = shape["cells"], shape["box"], shape["samples"], shape["extents"]
+            found.append(search(self.evidence, boxes, *model, self.sizes[i], effort.rounds))
+        return found
+
+    def matrix(self, pose: Pose) -> np.ndarray:
+        """Unit mesh to camera, (4, 4)."""
+        return self.to_camera @ placement(pose[3], pose[4], pose[:3])
+
+    def attempt(self, i: int, pose: Pose) -> _Trial:
+        """Render a candidate and compare it with the scan."""
+        drawn = rasterise(self.mesh(i), self.matrix(pose)[None], self.camera)[0]
+        shape = self.shape(i)
+        return _Trial(pose, *compare(self.evidence, drawn, shape["cells"], shape["box"], pose))
+
+    def improve(self, i: int, trial: _Trial, steps: int) -> _Trial:
+        """Take steps, halving any that makes the fit worse."""
+        for _ in range(steps):
+            new = self.attempt(i, trial.proposal)
+            if new.error < trial.error:
+                trial = new
+            else:
+                trial = trial._replace(proposal=tuple(np.add(trial.pose, trial.proposal) / 2))
+        return trial

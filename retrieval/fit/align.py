@@ -1,0 +1,315 @@
+"""Gauss-Newton alignment of a model to the evidence, coarse and fine.
+
+Two things count against a pose: scanned points away from the model's surface, and model surface
+in space that the camera saw to be empty. Each gives a distance along a direction, which is linear
+in a small change of pose. Distances are capped at `CAP`, so that clutter cannot outweigh the rest.
+"""
+
+import math
+
+import numpy as np
+
+from retrieval.fit.evidence import Evidence, noise
+from retrieval.fit.field import Vector, cross, dot, kernel, look_up, minus, row, times, unit
+
+CAP = 0.1  # metres
+COARSE_SOFTNESS, FINE_SOFTNESS = 0.03, 0.005  # metres; larger distances pull no harder
+FREE_WEIGHT = 1.5  # of the surface samples against the scanned points; most samples are hidden
+FLOOR_PULL = 0.05  # of the floor on the model's base, as a share of the scanned points' pull
+FLOOR_SLACK = 0.15  # metres above or below the floor at which a model no longer stands on it
+FLOATING_COST = 0.15  # the share by which that raises the cost
+SIZE_SLACK = 0.25  # in the logarithm of the scale, around the likely size
+SIZE_COST = 1.0
+SCALES = 0.02, 20.0  # metres
+DAMPING = 0.003
+SHORT = 0.1  # a scan this much shorter than the model, as a share, may lie at either end of it
+NEIGHBOURS = 2  # pixels searched on each side for a nearest point
+
+Pose = tuple[float, float, float, float, float]
+
+
+@kernel
+def handicap(pose: Pose, size: float) -> float:
+    """The factor on a fit's error for not standing on the floor, and for an unlikely scale.
+
+    `size` is the likely scale, or 0 if none is known.
+    """
+    unlikely = max(abs(math.log(pose[4] / size)) - SIZE_SLACK, 0.0) if size > 0 else 0.0
+    return 1 + FLOATING_COST * min((pose[2] / FLOOR_SLACK) ** 2, 1.0) + SIZE_COST * unlikely**2
+
+
+@kernel
+def search(
+    evidence: Evidence,
+    outlines: np.ndarray,
+    cells: np.ndarray,
+    box: np.ndarray,
+    samples: np.ndarray,
+    extents: np.ndarray,
+    size: float,
+    rounds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Poses (K, 5) of one model and their costs (K,), best first, from its distance field alone.
+
+    Every start enters the first round. Each row of `rounds` gives the number of points to use,
+    the number of steps to take, and how many poses go on.
+    """
+    poses = _starts(outlines, extents, size)
+    costs, system = np.empty(len(poses)), np.empty((6, 6))
+    alive = len(poses)
+    for r in range(len(rounds)):
+        for i in range(alive):
+            pose = poses[i, 0], poses[i, 1], poses[i, 2], poses[i, 3], poses[i, 4]
+            for step in range(rounds[r, 1] + 1):
+                costs[i] = _coarse(evidence, cells, box, samples, pose, rounds[r, 0], system)
+                if step < rounds[r, 1]:
+                    pose = _step(system, pose)
+            costs[i] *= handicap(pose, size)
+            poses[i, 0], poses[i, 1], poses[i, 2], poses[i, 3], poses[i, 4] = pose
+        alive = _keep_best(poses, costs, alive, rounds[r, 2])
+    return poses[:alive], costs[:alive]
+
+
+@kernel
+def _starts(outlines: np.ndarray, extents: np.ndarray, size: float) -> np.ndarray:
+    """Poses (S, 5) that lay the model's box against each of the scan's `outlines`."""
+    poses, count = np.empty((len(outlines) * 16, 5)), 0
+    length, width, height = max(extents[0], 1e-3), max(extents[1], 1e-3), max(extents[2], 1e-3)
+    for i in range(len(outlines)):
+        yaw, x0, x1, y0 = outlines[i, 0], outlines[i, 1], outlines[i, 2], outlines[i, 3]
+        y1, bottom, top = outlines[i, 4], outlines[i, 5], outlines[i, 6]
+        standing = top / height
+        spanning = max((x1 - x0) / length, (y1 - y0) / width)
+        raised = max((top - bottom) / height, spanning)
+        for scale, base, worthwhile in (
+            (standing, 0.0, standing >= 0.7 * spanning),
+            (spanning, 0.0, spanning > 1.1 * standing),  # the top is out of sight
+            (raised, top - raised * height, abs(top - raised * height) > FLOOR_SLACK),
+            (size, 0.0, size > 1.3 * max(standing, spanning)),
+        ):
+            if not worthwhile:
+                continue
+            scale = min(max(scale, SCALES[0]), SCALES[1])
+            spare_x, spare_y = scale * length - (x1 - x0), scale * width - (y1 - y0)
+            ends_x, ends_y = spare_x > SHORT * scale, spare_y > SHORT * scale
+            for end_x in range(-ends_x, 2, 2):
+                for end_y in range(-ends_y, 2, 2):
+                    x, y = (x0 + x1 + end_x * spare_x) / 2, (y0 + y1 + end_y * spare_y) / 2
+                    x, y, _ = _turn((x, y, 0.0), math.cos(yaw), math.sin(yaw))
+                    poses[count, 0], poses[count, 1], poses[count, 2] = x, y, base
+                    poses[count, 3], poses[count, 4] = yaw, scale
+                    count += 1
+    return poses[:count]
+
+
+@kernel
+def _keep_best(poses: np.ndarray, costs: np.ndarray, alive: int, wanted: int) -> int:
+    """Move the cheapest distinct poses to the front, in order, and return how many there are."""
+    for kept in range(min(alive, wanted)):
+        best = kept
+        for i in range(kept, alive):
+            best = i if costs[i] < costs[best] else best
+        if costs[best] > 1e9:
+            return kept
+        costs[kept], costs[best] = costs[best], costs[kept]
+        for k in range(5):
+            poses[kept, k], poses[best, k] = poses[best, k], poses[kept, k]
+        for i in range(kept + 1, alive):
+            apart = minus(row(poses, i), row(poses, kept))
+            near = dot(apart, apart) < (0.05 * poses[kept, 4]) ** 2
+            if near and math.cos(poses[i, 3] - poses[kept, 3]) > 0.98:
+                costs[i] = 1e10
+    return min(alive, wanted)
+
+
+@kernel
+def _turn(p: Vector, cos: float, sin: float) -> Vector:
+    return cos * p[0] - sin * p[1], sin * p[0] + cos * p[1], p[2]
+
+
+@kernel
+def _apply(m: np.ndarray, p: Vector) -> Vector:
+    """An affine map (3, 4) of a point."""
+    return (
+        m[0, 0] * p[0] + m[0, 1] * p[1] + m[0, 2] * p[2] + m[0, 3],
+        m[1, 0] * p[0] + m[1, 1] * p[1] + m[1, 2] * p[2] + m[1, 3],
+        m[2, 0] * p[0] + m[2, 1] * p[1] + m[2, 2] * p[2] + m[2, 3],
+    )
+
+
+@kernel
+def _distance(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, float]:
+    """A direction, and the signed distance along it from a field's surface to `p`."""
+    offset, normal, inside = look_up(cells, box, p)
+    return (normal, dot(offset, normal)) if inside else unit(offset)
+
+
+@kernel
+def _pull(
+    system: np.ndarray, arm: Vector, n: Vector, distance: float, weight: float, softness: float
+) -> float:
+    """Ask that the model's point at `arm` from its origin move by `distance` along `n`.
+
+    This adds to the normal equations in the upper triangle of `system` (6, 6), whose last column
+    is their right side, and returns the weighted, capped distance.
+    """
+    terms = n[0], n[1], n[2], arm[0] * n[1] - arm[1] * n[0], dot(arm, n), distance
+    robust = weight * softness / ((softness + abs(distance)) * (1 + (distance / CAP) ** 2))
+    for i in range(5):
+        for j in range(i, 6):
+            system[i, j] += robust * terms[i] * terms[j]
+    return weight * min(abs(distance), CAP)
+
+
+@kernel
+def _step(system: np.ndarray, pose: Pose) -> Pose:
+    """The pose after one damped Gauss-Newton step. It uses `system` up."""
+    x, y, z, yaw, scale = pose
+    pull = system[0, 0] + system[1, 1] + system[2, 2] + 1e-9
+    floor = FLOOR_PULL * pull / (1 + (2 * z / FLOOR_SLACK) ** 4)
+    system[2, 2] += floor
+    system[2, 5] -= floor * z
+    for i in range(5):
+        system[i, i] += DAMPING * pull * (1.0 if i < 3 else (scale / 3) ** 2)
+    for i in range(5):  # Gaussian elimination, which needs no pivots on a definite matrix
+        for j in range(i + 1, 5):
+            factor = system[i, j] / system[i, i]
+            for k in range(j, 6):
+                system[j, k] -= factor * system[i, k]
+    for i in range(4, -1, -1):
+        for j in range(i + 1, 5):
+            system[i, 5] -= system[i, j] * system[j, 5]
+        system[i, 5] /= system[i, i]
+    scale = min(max(scale * (1 + min(max(system[4, 5], -0.3), 0.3)), SCALES[0]), SCALES[1])
+    return x + system[0, 5], y + system[1, 5], z + system[2, 5], yaw + system[3, 5], scale
+
+
+@kernel
+def _coarse(
+    evidence: Evidence,
+    cells: np.ndarray,
+    box: np.ndarray,
+    samples: np.ndarray,
+    pose: Pose,
+    count: int,
+    system: np.ndarray,
+) -> float:
+    """The cost of a pose on `count` points of the scan and of the model. It fills `system`."""
+    depth, _, projection, _, points, scan_cells, scan_box = evidence
+    origin, cos, sin, scale = pose[:3], math.cos(pose[3]), math.sin(pose[3]), pose[4]
+    system.fill(0)
+    cost, used = 0.0, min(count, len(points))
+    for i in range(used):
+        arm = minus(row(points, i), origin)
+        n, distance = _distance(cells, box, times(_turn(arm, cos, -sin), 1 / scale))
+        n, distance = _turn(n, cos, sin), distance * scale
+        cost += _pull(
+            system, minus(arm, times(n, distance)), n, distance, 1 / used, COARSE_SOFTNESS
+        )
+    used = min(count, len(samples))
+    for i in range(used):
+        arm = times(_turn(row(samples, i), cos, sin), scale)
+        p = origin[0] + arm[0], origin[1] + arm[1], origin[2] + arm[2]
+        uz, vz, z = _apply(projection, p)
+        u, v = uz / max(z, 1e-3) + 0.5, vz / max(z, 1e-3) + 0.5
+        if z > 0 and 0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]:
+            gap = depth[int(v), int(u)] - z - noise(z) / 2
+            if gap > 0:
+                n, distance = _distance(scan_cells, scan_box, p)
+                distance = min(max(distance, -gap), gap)
+                cost += _pull(system, arm, n, -distance, FREE_WEIGHT / used, COARSE_SOFTNESS)
+    return cost
+
+
+@kernel
+def compare(
+    evidence: Evidence, drawn: np.ndarray, cells: np.ndarray, box: np.ndarray, pose: Pose
+) -> tuple[float, Pose]:
+    """The fit error of a model whose depth at `pose` is `drawn` (H, W), and a better pose to try.
+
+    The error is the mean capped distance over the object's pixels and the other pixels where the
+    model hides what the camera saw. Each pixel counts the larger of two distances: from its
+    scanned point to the model, and from its model point, if that is in empty space, to the scan.
+    """
+    depth, mask, _, inverse, _, scan_cells, scan_box = evidence
+    origin, cos, sin, scale = pose[:3], math.cos(pose[3]), math.sin(pose[3]), pose[4]
+    pixel = unit((inverse[0, 0], inverse[1, 0], inverse[2, 0]))[1]  # its width at depth 1
+    system, total, count = np.zeros((6, 6)), 0.0, 0
+    covered = drawn > 0
+    for v in range(depth.shape[0]):
+        for u in range(depth.shape[1]):
+            seen, z = np.float64(depth[v, u]), np.float64(drawn[v, u])
+            intrudes = 0 < z < seen - (0 if mask[v, u] else noise(z))
+            if not (mask[v, u] or intrudes):
+                continue
+            p, q = _point(inverse, v, u, seen), _point(inverse, v, u, z)
+            count += 1
+            if mask[v, u] and z > 0 and abs(seen - z) < noise(z) + 2 * pixel * z:
+                n = _normal(inverse, drawn, v, u)
+                total += _pull(system, minus(q, origin), n, dot(minus(p, q), n), 1.0, FINE_SOFTNESS)
+                continue
+
+            # The two disagree. Nearby pixels give short distances, and the fields give long ones.
+            cost = 0.0
+            if mask[v, u]:
+                local = times(_turn(minus(p, origin), cos, -sin), 1 / scale)
+                offset = times(_turn(look_up(cells, box, local)[0], cos, sin), scale)
+                offset = _nearest(inverse, drawn, covered, v, u, p, offset)
+                n, distance = unit(offset)
+                distance = max(distance - pixel * seen / 2, distance / 2)
+                cost = _pull(
+                    system, minus(minus(p, offset), origin), n, distance, 1.0, FINE_SOFTNESS
+                )
+            if intrudes:
+                offset = _nearest(
+                    inverse, depth, mask, v, u, q, look_up(scan_cells, scan_box, q)[0]
+                )
+                n, distance = unit(offset)
+                distance = min(max(distance - pixel * z / 2, distance / 2), seen - z)
+                cost = max(cost, _pull(system, minus(q, origin), n, -distance, 1.0, FINE_SOFTNESS))
+            total += cost
+    return total / count, _step(system, pose)
+
+
+@kernel
+def _point(inverse: np.ndarray, v: int, u: int, z: float) -> Vector:
+    """The world point at a pixel and depth."""
+    return _apply(inverse, (u * z, v * z, z))
+
+
+@kernel
+def _nearest(
+    inverse: np.ndarray,
+    depth: np.ndarray,
+    mask: np.ndarray,
+    v: int,
+    u: int,
+    p: Vector,
+    best: Vector,
+) -> Vector:
+    """The shortest offset to `p` from the masked points around a pixel, or `best` if shorter."""
+    for i in range(max(v - NEIGHBOURS, 0), min(v + NEIGHBOURS + 1, depth.shape[0])):
+        for j in range(max(u - NEIGHBOURS, 0), min(u + NEIGHBOURS + 1, depth.shape[1])):
+            if mask[i, j]:
+                offset = minus(p, _point(inverse, i, j, np.float64(depth[i, j])))
+                best = offset if dot(offset, offset) < dot(best, best) else best
+    return best
+
+
+@kernel
+def _slope(z: float, before: float, after: float) -> float:
+    """The change in depth over one pixel, on the smoother side; 0 where both sides jump."""
+    slope = z - before if abs(z - before) < abs(after - z) else after - z
+    return slope if abs(slope) < 0.05 * z else 0.0
+
+
+@kernel
+def _normal(inverse: np.ndarray, drawn: np.ndarray, v: int, u: int) -> Vector:
+    """The unit normal of a rendered surface at a pixel."""
+    height, width = drawn.shape
+    z = np.float64(drawn[v, u])
+    right = _slope(z, drawn[v, u - 1] if u else 0.0, drawn[v, u + 1] if u + 1 < width else 0.0)
+    down = _slope(z, drawn[v - 1, u] if v else 0.0, drawn[v + 1, u] if v + 1 < height else 0.0)
+    q = _point(inverse, v, u, z)
+    along = minus(_point(inverse, v, u + 1, z + right), q)
+    return unit(cross(along, minus(_point(inverse, v + 1, u, z + down), q)))[0]
