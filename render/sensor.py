@@ -11,9 +11,9 @@ DROPOUT_LEVEL = 2.0  # a smooth unit Gaussian field loses the readings where it 
 RAGGEDNESS = 0.003  # a mask's edge wanders by about this share of the image's width
 
 
-def add_noise(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def add_noise(depth: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
     """Depth (H, W) with Gaussian noise that grows with the square of the distance."""
-    return depth + NOISE * depth**2 * rng.standard_normal(depth.shape, np.float32)
+    return depth + float(strength) * NOISE * depth**2 * rng.standard_normal(depth.shape, np.float32)
 
 
 def add_holes(depth: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:
@@ -26,12 +26,13 @@ def add_holes(depth: np.ndarray, camera: Camera, rng: np.random.Generator) -> np
     return np.where(lost, np.float32(0), depth)
 
 
-def ragged(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A mask or instance image (H, W) whose edges wander, as outlines drawn by hand do."""
+def ragged(labels: np.ndarray, rng: np.random.Generator, pixels: float | None = None) -> np.ndarray:
+    """A mask or instance image (H, W) whose edges wander by about `pixels`, as drawn ones do."""
     height, width = labels.shape
+    pixels = RAGGEDNESS * width if pixels is None else pixels
+    cells = max(2, min(30, width // 5))
     down, across = (
-        np.rint(RAGGEDNESS * width * _smooth_field(labels.shape, 30, rng)).astype(np.intp)
-        for _ in range(2)
+        np.rint(pixels * _smooth_field(labels.shape, cells, rng)).astype(np.intp) for _ in range(2)
     )
     rows = np.clip(np.arange(height)[:, None] + down, 0, height - 1)
     return labels[rows, np.clip(np.arange(width) + across, 0, width - 1)]

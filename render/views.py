@@ -5,10 +5,12 @@ bounding box alone, never on its class.
 """
 
 import itertools
+from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from render.camera import NYU, Camera, placement, tilted_up, transform, world_to_camera
+from render.camera import NYU, Camera, placement, tilted_up, world_to_camera
 from render.mesh import Mesh
 
 VIEW_CAMERA = NYU.resized(160, 120)
@@ -20,30 +22,26 @@ SIZE = (1.2, 2.7)  # the object's diagonal in metres...
 TALLEST = (0.8, 1.4)  # ...unless that makes it taller than this
 NEAREST = 1.2  # metres to the object's centre
 STEP_BACK = (1.0, 1.2)  # the distance, as a multiple of the least at which the object fits
+SIDEWAYS = (0.2, 0.8)  # its place in the room that the frame leaves, from left to right
 
 
 def standard_views(mesh: Mesh) -> np.ndarray:
-    """Mesh-to-camera poses (95, 4, 4), scale included, that show all of a unit mesh on the floor.
+    """Mesh-to-camera poses (95, 4, 4), with scale, that show all of a unit mesh on the floor."""
+    turned, (size, back, side) = _cameras()
+    tallest = _mix(TALLEST, size) / max(float(mesh.extents[2]), 1e-6)
+    poses = turned.copy()
+    poses[:, :3, :3] *= np.minimum(_mix(SIZE, size), tallest)[:, None, None]
 
-    Yaw goes once round in even steps. The other settings follow an additive recurrence, which
-    covers their ranges evenly and independently of yaw.
-    """
-    steps = np.arange(VIEW_COUNT)
-    shares = (0.5 + steps[:, None] * np.sqrt([2, 3, 7, 11, 13])) % 1
-    corners = bounding_corners(mesh)
-    poses = np.empty((VIEW_COUNT, 4, 4))
-    for step, (height, tilt, size, back, side) in enumerate(shares):
-        # A level camera must stand far back to see the floor, so the root makes those views rarer.
-        view = world_to_camera(tilted_up(_mix(TILT, tilt**0.5)), _mix(CAMERA_HEIGHT, height))
-        scale = min(_mix(SIZE, size), _mix(TALLEST, size) / max(float(mesh.extents[2]), 1e-6))
-        pose = view @ placement(2 * np.pi * step / VIEW_COUNT, scale)
-        margins = transform(pose, corners) @ frustum(VIEW_CAMERA).T  # (8, 4), inside if >= 0
-        right, forward = (frustum(VIEW_CAMERA) @ view[:3, :2]).T  # margin gained per metre
-        distance = max((-margins / forward).max(), NEAREST) * _mix(STEP_BACK, back)
-        room = (margins + distance * forward).min(axis=0)
-        offset = _mix((-room[0] / right[0], -room[1] / right[1]), 0.2 + 0.6 * side)
-        pose[:3, 3] += view[:3, :2] @ (offset, distance)
-        poses[step] = pose
+    # The object now stands below the camera. Push it forward until each corner of its box is
+    # inside each plane of the frustum, then sideways within the room that is left.
+    planes = _frustum(VIEW_CAMERA)
+    margins = (planes @ poses[:, :3] @ _corners(mesh).T).min(axis=2)  # (95, 4)
+    right, forward = np.array([1.0, 0, 0]), np.cross(turned[:, :3, 2], (1, 0, 0))
+    gains = forward @ planes.T  # in each margin, for a metre forward
+    distance = np.maximum((-margins / gains).max(axis=1), NEAREST) * _mix(STEP_BACK, back)
+    room = (margins + distance[:, None] * gains)[:, :2] / VIEW_CAMERA.fx
+    offset = _mix((-room[:, 0], room[:, 1]), _mix(SIDEWAYS, side))
+    poses[:, :3, 3] += distance[:, None] * forward + offset[:, None] * right
     return poses
 
 
@@ -53,13 +51,31 @@ def ground_of(pose: np.ndarray) -> tuple[np.ndarray, float]:
     return up, float(-up @ pose[:3, 3])
 
 
-def bounding_corners(mesh: Mesh) -> np.ndarray:
-    """The corners (8, 3) of the bounding box."""
-    sides = zip(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), strict=True)
-    return np.array(list(itertools.product(*sides)), np.float64)
+@cache
+def _cameras() -> tuple[np.ndarray, np.ndarray]:
+    """Poses (95, 4, 4) that hold yaw, tilt and height, and shares (3, 95) for the other settings.
+
+    Yaw goes once round in even steps. The rest follows an additive recurrence, which covers each
+    range evenly and independently of the others.
+    """
+    steps = np.arange(VIEW_COUNT)
+    shares = (0.5 + np.sqrt([[2], [3], [7], [11], [13]]) * steps) % 1
+    # A level camera must stand far back to see the floor, so the root makes those views rarer.
+    heights, tilts = _mix(CAMERA_HEIGHT, shares[0]), _mix(TILT, np.sqrt(shares[1]))
+    poses = [
+        world_to_camera(tilted_up(tilt), height) @ placement(2 * np.pi * step / VIEW_COUNT)
+        for step, height, tilt in zip(steps, heights, tilts, strict=True)
+    ]
+    return np.array(poses), shares[2:]
 
 
-def frustum(camera: Camera) -> np.ndarray:
+def _corners(mesh: Mesh) -> np.ndarray:
+    """The homogeneous corners (8, 4) of the bounding box."""
+    sides = [(axis.min(), axis.max()) for axis in mesh.vertices.T]
+    return np.array(list(itertools.product(*sides, [1])), np.float64)
+
+
+def _frustum(camera: Camera) -> np.ndarray:
     """Inward normals (4, 3) of the planes through the left, right, top and bottom pixels."""
     return np.array(
         [
@@ -71,5 +87,6 @@ def frustum(camera: Camera) -> np.ndarray:
     )
 
 
-def _mix(ends: tuple[float, float] | np.ndarray, share: float) -> float:
-    return float(ends[0] + share * (ends[1] - ends[0]))
+def _mix(ends: ArrayLike, share: np.ndarray) -> np.ndarray:
+    low, high = np.asarray(ends)
+    return low + share * (high - low)

@@ -1,0 +1,76 @@
+"""`dae render MESH`: write a mesh's standard depth views and a contact sheet."""
+
+import io
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+DEPTH_SCALE = 1000  # stored units per metre
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("mesh", type=Path, metavar="MESH", help="OFF, OBJ, STL, PLY, GLB or glTF")
+    parser.add_argument(
+        "--out", type=Path, metavar="FOLDER", help="where to write (default: NAME_views)"
+    )
+    parser.add_argument(
+        "--up",
+        metavar="AXIS",
+        help="the file's upward axis: x, y, z, or as in --up=-y (default: z; glTF is always y)",
+    )
+    parser.add_argument(
+        "--renderer",
+        choices=("auto", "gl", "cpu"),
+        default="auto",
+        help="auto takes hardware OpenGL if there is any, and else the CPU rasteriser",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    import numpy as np
+    from PIL import Image
+
+    from dae.progress import say
+    from dae.storage import write_atomically
+    from render.collection import Collection, up_axis
+    from render.depth import choose_renderer, render_depth
+    from render.sheet import contact_sheet
+    from render.views import VIEW_CAMERA, standard_views
+
+    collection = Collection(arguments.mesh)
+    if len(collection) > 1:
+        raise ValueError(f"{arguments.mesh}: holds {len(collection)} meshes; name one mesh file")
+    model = collection.load(collection.names[0], arguments.up)
+    out = arguments.out or Path(f"{Path(model.name).stem}_views")
+    if out.exists() and any(out.iterdir()) and not (out / "poses.json").exists():
+        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+
+    renderer = choose_renderer(arguments.renderer)
+    poses = standard_views(model.mesh)
+    views = render_depth(model.mesh, poses, VIEW_CAMERA, renderer)
+    names = [f"depth/{index:02d}.png" for index in range(len(views))]
+    from_file = dict(zip(names, (poses @ model.from_file).tolist(), strict=True))
+    write_atomically(out / "poses.json", json.dumps(from_file))
+    camera = asdict(VIEW_CAMERA) | {"depth_scale": DEPTH_SCALE}
+    write_atomically(out / "camera.json", json.dumps(camera, indent=2))
+    for name, view in zip(names, views, strict=True):
+        _save(Image.fromarray(np.rint(view * DEPTH_SCALE).astype(np.uint16)), out / name)
+    caption = (
+        f"Read with {up_axis(model.name, arguments.up)} up. If the model is not standing upright "
+        "on the floor, name its upward axis with --up."
+    )
+    _save(contact_sheet(model.mesh, views, caption), out / "sheet.png")
+    say(f"Rendered {len(views)} views with the {renderer} renderer. Look at {out / 'sheet.png'}")
+
+
+def _save(image: "Image", path: Path) -> None:
+    from dae.storage import write_atomically
+
+    content = io.BytesIO()
+    image.save(content, "PNG")
+    write_atomically(path, content.getvalue())
