@@ -37,9 +37,10 @@ def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backe
 
 def _open_gpu(precision: str) -> tuple[Backend, str]:
     from dae.kernels.gpu import GpuBackend
+    from dae.kernels.gpu_check import check
 
     backend = GpuBackend(precision)
-    backend.check()
+    check(backend)
     return backend, f"{backend.card}, {backend.precision}: a test kernel gave the right answer"
 
 

@@ -1,0 +1,109 @@
+// The losses of dae/nn/losses.py, each with its gradient Δ. `scale` is the loss's weight over B.
+//
+// Block b takes sample b of the (B, O) inputs, and writes its figures to [step][b] of arrays (T, B)
+// that the host reads once the schedule has run.
+
+// Combine the warp's values pairwise. Every lane gets the result.
+template <class Value, class Combine>
+__device__ inline Value across_warp(Value value, Combine combine) {
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
+__device__ inline float warp_sum(float value) {
+    return across_warp(value, [](float a, float b) { return a + b; });
+}
+
+// Add up the block's losses, through one float of shared memory for each warp.
+__device__ inline void report(float loss, float* losses, const int* step) {
+    float* of_warps = (float*)shared_memory();
+    loss = warp_sum(loss);
+    if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = loss;
+    __syncthreads();
+    if (threadIdx.x >= WARP) return;
+    loss = warp_sum(threadIdx.x < blockDim.x / WARP ? of_warps[threadIdx.x] : 0);
+    if (threadIdx.x == 0) losses[*step * gridDim.x + blockIdx.x] = loss;
+}
+
+// loss = Σ max(z, 0) - z·t + log(1 + exp(-|z|)),   y = σ(z),   Δ = (y - t)·scale
+__global__ void __launch_bounds__(ROW_THREADS)
+sigmoid_cross_entropy(const float* logits, const float* target, float scale, float* losses,
+                      const int* step, float* y, Operand* y_rounded,
+                      float* delta, Operand* delta_rounded, int B, int O) {
+    Shape shape{B, O};
+    int row = blockIdx.x;
+    float loss = 0;
+    for (int column = 4 * threadIdx.x; column < O; column += 4 * blockDim.x) {
+        size_t at = shape.at(row, column);
+        Quad z = load_quad(logits + at), t = load_quad(target + at), image, gradient;
+        for (int i = 0; i < 4; i++) {
+            if (column + i < O) loss += fmaxf(z[i], 0) - z[i] * t[i] + log1pf(expf(-fabsf(z[i])));
+            image[i] = sigmoid(z[i]);
+            gradient[i] = (image[i] - t[i]) * scale;
+        }
+        Output{y, y_rounded, shape}.store(row, column, image);
+        Output{delta, delta_rounded, shape}.store(row, column, gradient);
+    }
+    report(loss, losses, step);
+}
+
+// loss = ½·Σ (y - t)²,   Δ = (y - t)·scale·y·(1 - y)
+__global__ void __launch_bounds__(ROW_THREADS)
+squared_error(const float* outputs, const float* target, float scale, float* losses,
+              const int* step, float* delta, Operand* delta_rounded, int B, int O) {
+    Shape shape{B, O};
+    int row = blockIdx.x;
+    float loss = 0;
+    for (int column = 4 * threadIdx.x; column < O; column += 4 * blockDim.x) {
+        size_t at = shape.at(row, column);
+        Quad y = load_quad(outputs + at), t = load_quad(target + at), gradient;
+        for (int i = 0; i < 4; i++) {
+            float error = y[i] - t[i];  // zero in the padding
+            loss += 0.5f * error * error;
+            gradient[i] = activation_gradient(error * scale, y[i], SIGMOID);
+        }
+        Output{delta, delta_rounded, shape}.store(row, column, gradient);
+    }
+    report(loss, losses, step);
+}
+
+// loss = -Σ t·log p,   Δ = (p - t)·scale,   for p = softmax(z) and the smoothed target t.
+// The hit is 1 if the first largest logit is the label's. A block is one warp.
+__global__ void softmax_loss(const float* logits, const int* labels, float scale, float smoothing,
+                             float* losses, float* hits, const int* step,
+                             float* delta, Operand* delta_rounded, int B, int O) {
+    Shape shape{B, O};
+    int row = blockIdx.x, lane = threadIdx.x, sample = *step * B + row, label = labels[sample];
+    const float* z = logits + shape.at(row, 0);
+
+    float largest = z[0];
+    for (int o = lane; o < O; o += WARP) largest = fmaxf(largest, z[o]);
+    largest = across_warp(largest, [](float a, float b) { return fmaxf(a, b); });
+
+    float total = 0;
+    int first = O;
+    for (int o = lane; o < O; o += WARP) {
+        total += expf(z[o] - largest);
+        if (z[o] == largest && o < first) first = o;
+    }
+    float log_total = logf(warp_sum(total));
+    first = across_warp(first, [](int a, int b) { return a < b ? a : b; });
+
+    float loss = 0;
+    for (int column = 4 * lane; column < O; column += 4 * WARP) {
+        Quad quad = load_quad(z + column);
+        for (int i = 0; i < 4; i++) {
+            float log_p = quad[i] - largest - log_total;
+            float t = smoothing / O + (column + i == label ? 1 - smoothing : 0);
+            if (column + i < O) loss -= t * log_p;
+            quad[i] = (expf(log_p) - t) * scale;
+        }
+        Output{delta, delta_rounded, shape}.store(row, column, quad);
+    }
+    loss = warp_sum(loss);
+    if (lane == 0) {
+        losses[sample] = loss;
+        hits[sample] = first == label;
+    }
+}
