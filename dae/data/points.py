@@ -26,12 +26,14 @@ class Surface(NamedTuple):
     normals: np.ndarray  # (N, 3) float32, facing the camera
     areas: np.ndarray  # (N,) float32: square metres that each point stands for
     kinds: np.ndarray  # (N,) uint8: INSIDE to AROUND
+    outward: np.ndarray  # (N, 2) float32: the way out of the mask, right and up; 0 inside it
+    bends: np.ndarray  # (N, 2) float32: depth's second difference along the row and the column
 
 
 def focused(scan: Scan) -> Scan:
     """The grounded object with its surroundings, averaged down to about `SPACING` a pixel."""
     scan = grounded(scan)
-    top, bottom, left, right, distance = _bounds(scan.depth, scan.mask)
+    top, bottom, left, right, distance = mask_bounds(scan.depth, scan.mask)
     if not distance:
         raise ValueError("the mask covers no pixel that has a depth reading")
     camera = scan.camera
@@ -61,7 +63,7 @@ def surface(scan: Scan) -> Surface:
 
 
 @njit(cache=True, nogil=True)
-def _bounds(depth: np.ndarray, mask: np.ndarray) -> tuple[int, int, int, int, float]:
+def mask_bounds(depth: np.ndarray, mask: np.ndarray) -> tuple[int, int, int, int, float]:
     """The half-open box of the masked readings, and their harmonic mean depth (0 if none)."""
     top, bottom, left, right, count, total = mask.shape[0], 0, mask.shape[1], 0, 0, 0.0
     for v in range(mask.shape[0]):
@@ -132,17 +134,33 @@ def _kind(depth: np.ndarray, mask: np.ndarray, v: int, u: int) -> int:
     return kind
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
+def _inside(mask: np.ndarray, v: int, u: int) -> bool:
+    return 0 <= v < mask.shape[0] and 0 <= u < mask.shape[1] and mask[v, u]
+
+
+@njit(cache=True, nogil=True)
+def _bend(depth: np.ndarray, mask: np.ndarray, v: int, u: int, dv: int, du: int) -> float:
+    """Positive where the object bulges towards the camera. NaN where a neighbour is missing."""
+    if _inside(mask, v - dv, u - du) and _inside(mask, v + dv, u + du):
+        before, after = depth[v - dv, u - du], depth[v + dv, u + du]
+        if min(before, after) > 0:
+            return before + after - 2 * depth[v, u]
+    return np.nan
+
+
+@njit(cache=True, nogil=True)
 def _oriented(
     depth: np.ndarray,
     mask: np.ndarray,
     intrinsics: tuple[float, float, float, float],
     to_world: np.ndarray,
     height: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     fx, fy, cx, cy = intrinsics
     points, normals = np.empty((depth.size, 3), np.float32), np.empty((depth.size, 3), np.float32)
     areas, kinds = np.empty(depth.size, np.float32), np.empty(depth.size, np.uint8)
+    outward, bends = np.zeros((depth.size, 2), np.float32), np.zeros((depth.size, 2), np.float32)
     n = 0
     for v in range(depth.shape[0]):
         for u in range(depth.shape[1]):
@@ -163,6 +181,13 @@ def _oriented(
                 normals[n, i] = (a * nx + b * ny + c * nz) / length
             points[n, 2] += height
             areas[n] = z * z / (fx * fy * max(facing, 2 * GRAZING)) * (1 if mask[v, u] else 4)
-            kinds[n] = _kind(depth, mask, v, u) if mask[v, u] else AROUND
+            kinds[n] = AROUND
+            if mask[v, u]:
+                kinds[n] = _kind(depth, mask, v, u)
+                bends[n, 0] = _bend(depth, mask, v, u, 0, 2)
+                bends[n, 1] = _bend(depth, mask, v, u, 2, 0)
+                for k in range(-1, 2 if kinds[n] != INSIDE else -1):
+                    outward[n, 0] += _inside(mask, v + k, u - 1) - _inside(mask, v + k, u + 1)
+                    outward[n, 1] += _inside(mask, v + 1, u + k) - _inside(mask, v - 1, u + k)
             n += 1
-    return points[:n], normals[:n], areas[:n], kinds[:n]
+    return points[:n], normals[:n], areas[:n], kinds[:n], outward[:n], bends[:n]

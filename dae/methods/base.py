@@ -57,6 +57,9 @@ class Method(ABC):
         """The distance between descriptors, by its name in `retrieval`."""
         return self.settings["metric"]
 
+    def check(self) -> None:  # noqa: B027
+        """Refuse settings that cannot work together, before any data is read."""
+
     @abstractmethod
     def fit(self, data: TrainingData, trainer: "Trainer") -> None:
         """Learn from `data`. Networks are trained through `trainer`."""

@@ -1,0 +1,148 @@
+"""What all autoencoder methods share: training a network on a pool of images, and running it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+import retrieval
+from dae.data.scan import Scan, ScanSet
+from dae.methods.base import Method, TrainingData
+from dae.nn import AdaDelta, Arch, Autoencoder, Design, Stack
+from dae.nn.backend import Matrix
+
+if TYPE_CHECKING:
+    from dae.training import Trainer
+
+VALIDATION_VIEWS = 3000  # rendered images that validation scans are ranked against
+
+
+class Pool(NamedTuple):
+    """Training images (N, I) with their class numbers (N,). The first `rendered` are views."""
+
+    images: np.ndarray
+    labels: np.ndarray
+    rendered: int
+
+
+class AutoencoderMethod(Method):
+    """A subclass says how a scan becomes an image, and which parts of the network describe it."""
+
+    parts: tuple[str, ...] = ("encoder",)  # run one after another, and saved
+
+    @property
+    def design(self) -> Design:
+        """The network that the settings ask for."""
+        s = self.settings
+        names = ("reads", "activation", "initial", "alpha", "beta", "dropout", "smoothing")
+        solver = AdaDelta(s["rho"], s["epsilon"], s["decay"])
+        return Design(Arch.parse(s["arch"]), **{name: s[name] for name in names}, solver=solver)
+
+    @property
+    @abstractmethod
+    def inputs(self) -> int:
+        """The length I of an image."""
+
+    @abstractmethod
+    def image(self, scan: Scan) -> np.ndarray:
+        """The network's uint8 input (I,)."""
+
+    @abstractmethod
+    def descriptors(self, outputs: np.ndarray) -> np.ndarray:
+        """Descriptors (N, D) from the outputs of the last of `parts`."""
+
+    def check(self) -> None:
+        self.design.arch.shapes(self.inputs, 2, self.design.reads)
+
+    def describe_scan(self, scan: Scan) -> np.ndarray:
+        return self.descriptors(self.outputs(self.image(scan)[None]))[0]
+
+    def describe_scans(self, scans: ScanSet) -> np.ndarray:
+        return self.descriptors(self.outputs(self.images(scans)))
+
+    def images(self, scans: ScanSet) -> np.ndarray:
+        """The inputs (N, I) of many scans."""
+        images = scans.map(lambda scan, _: self.image(scan))
+        return np.fromiter(images, (np.uint8, self.inputs), len(scans))
+
+    def outputs(self, images: np.ndarray) -> np.ndarray:
+        """Run images (N, I) through the trained `parts`."""
+        return self.ops.infer(self._frozen, images)
+
+    def train(
+        self,
+        data: TrainingData,
+        trainer: "Trainer",
+        pool: Pool,
+        rows: np.ndarray,
+        rates: float | np.ndarray,
+        classes: int,
+    ) -> Autoencoder:
+        """Train on the batches `rows` (T, B) of the pool, and keep the weights of `parts`."""
+        from dae.training import Task, make_schedule
+
+        network = Autoencoder(self.ops, self.design, self.inputs, classes, trainer.seed)
+        stop = self.settings["stop"]
+        if stop == "accuracy" and not (len(data.scans) and "accuracy" in network.figures):
+            raise ValueError("--stop accuracy needs a classifier and real training scans")
+        task = Task(
+            network.stacks,
+            partial(network.step, self.ops.load_images(pool.images)),
+            network.figures,
+            make_schedule(rows, pool.labels, rates, np.random.default_rng(trainer.seed)),
+            real=rows >= pool.rendered,
+            enough=self.settings["enough"] if stop == "accuracy" else None,
+            validate=self._validator(network, data, pool) if stop == "validation" else None,
+        )
+        trainer.train(task)
+        for part in self.parts:
+            for i, layer in enumerate(map(self.ops.read_layer, network.stacks[part].layers)):
+                self.tensors[f"{part}.{i}.weights"] = layer.weights
+                self.tensors[f"{part}.{i}.bias"] = layer.bias
+        return network
+
+    @cached_property
+    def _frozen(self) -> Callable[[Matrix], Matrix]:
+        def stack(part: str) -> Stack:
+            names = takewhile(
+                lambda n: f"{n}.bias" in self.tensors, (f"{part}.{i}" for i in count())
+            )
+            pairs = ((self.tensors[f"{n}.weights"], self.tensors[f"{n}.bias"]) for n in names)
+            layers = (self.ops.load_frozen(*pair) for pair in pairs)
+            return Stack(self.ops, layers, self.settings["activation"])
+
+        return partial(chain, [stack(part) for part in self.parts])
+
+    def _validator(
+        self, network: Autoencoder, data: TrainingData, pool: Pool
+    ) -> Callable[[], float]:
+        """A function that gives the validation scans' mAP under the network as it then is."""
+        if not len(data.validation):
+            raise ValueError("--stop validation needs training scans of more rooms")
+        queries = self.images(data.validation)
+        labels = data.class_numbers([record.label for record in data.validation.records])
+        views = np.flatnonzero(pool.labels[: pool.rendered] < len(self.classes))
+        views = views[:: -(-len(views) // VALIDATION_VIEWS)]
+        forward = partial(chain, [network.stacks[part] for part in self.parts])
+
+        def validate() -> float:
+            asked, offered = (
+                self.descriptors(self.ops.infer(forward, images))
+                for images in (queries, pool.images[views])
+            )
+            result = retrieval.evaluate(
+                asked, labels, offered, pool.labels[views], metric=self.metric
+            )
+            return result.map
+
+        return validate
+
+
+def chain(stacks: Iterable[Stack], x: Matrix) -> Matrix:
+    """Run x through one stack after another."""
+    for stack in stacks:
+        x = stack.forward(x)[-1]
+    return x

@@ -1,0 +1,114 @@
+"""The default method: a supervised autoencoder of upright, metric grids.
+
+Its descriptor is the class posterior. Beside the real classes the classifier has one for "a mesh
+at the wrong size", by which a catalogue mesh of unknown class and units finds its own size.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dae.data import grids
+from dae.data.points import Surface, focused, surface
+from dae.data.scan import Scan
+from dae.data.staging import Stance, staged_views
+from dae.methods.autoencoder import AutoencoderMethod
+from dae.methods.base import Description, TrainingData
+from dae.nn.losses import log_softmax
+from render.mesh import Mesh
+from render.views import VIEW_COUNT
+
+if TYPE_CHECKING:
+    from dae.training import Trainer
+
+TRIAL_VIEWS = 5  # of each stance that an unknown mesh is tried in
+GALLERY_SEED = 1
+
+SETTINGS: dict[str, Any] = {
+    "arch": "256-64/128",
+    "reads": "code",
+    "activation": "relu",
+    "initial": "scaled",
+    "alpha": 0.003,
+    "beta": 1.0,
+    "dropout": 0.2,
+    "smoothing": 0.1,
+    "rate": 1.0,
+    "rho": 0.95,
+    "epsilon": 1e-7,
+    "decay": 5e-4,
+    "steps": 4000,
+    "batch": 128,
+    "metric": "dot",
+    "stop": "steps",
+    "enough": 0.9,
+    "views": 96,  # training views of each mesh
+    "copies": 24,  # augmented copies of each real scan
+    "real_share": 0.4,  # of each batch
+    "balance": 0.5,  # 0 draws classes as often as they come, and 1 draws them equally
+    "augment": True,
+    "sizes": {},  # class -> [diagonal, elevation] in metres
+    "without": [],  # groups of grids to leave blank
+}
+
+
+class Upright(AutoencoderMethod):
+    """See the module's text, and `dae.methods.upright_pool` for what it trains on."""
+
+    parts = ("encoder", "classifier")
+    reranks = True
+    inputs = grids.SIZE
+
+    def check(self) -> None:
+        super().check()
+        if self.settings["reads"] != "code":
+            raise ValueError("the dae method's classifier reads the code")
+        if not all(isinstance(g, str) and g in grids.GROUPS for g in self.settings["without"]):
+            raise ValueError(f"--set without: the groups are {', '.join(grids.GROUPS)}")
+
+    def image(self, scan: Scan) -> np.ndarray:
+        return self.encode(surface(focused(scan)))
+
+    def encode(self, points: Surface) -> np.ndarray:
+        """`grids.encode`, less the groups that are switched off."""
+        image = grids.encode(points)
+        for group in self.settings["without"]:
+            image[grids.GROUPS[group]] = 0
+        return image
+
+    def descriptors(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(log_softmax(outputs[:, : len(self.classes)]))
+
+    def probabilities(self, descriptor: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.classes, descriptor.tolist(), strict=True))
+
+    def describe_model(self, mesh: Mesh) -> Description:
+        stance = self.likeliest_stance(mesh)
+        views = self.descriptors(self._view_outputs(mesh, [stance] * VIEW_COUNT))
+        return Description(views, views.mean(axis=0, keepdims=True), stance.size)
+
+    def likeliest_stance(self, mesh: Mesh) -> Stance:
+        """Stand the mesh as each class stands, and see where it looks most like that class."""
+        stances = [Stance(*row) for row in self.tensors["stances"].tolist()]
+        outputs = self._view_outputs(mesh, stances * TRIAL_VIEWS)
+        chances = np.exp(log_softmax(outputs)).reshape(TRIAL_VIEWS, len(stances), -1).mean(axis=0)
+        return stances[chances.diagonal().argmax()]
+
+    def fit(self, data: TrainingData, trainer: "Trainer") -> None:
+        from dae.methods.upright_pool import draw_batches, make_pool
+
+        self.classes = data.classes
+        if not len(data.scans):  # staged rooms are too bare to learn real surroundings from
+            self.settings["without"] = sorted({*self.settings["without"], "surroundings"})
+        pool, stances = make_pool(data, self.settings, self.encode, trainer.seed)
+        self.tensors["stances"] = np.array([stances[label] for label in data.classes])
+        rows = draw_batches(pool, self.settings, np.random.default_rng([trainer.seed, 1]))
+        rates = self.settings["rate"] * np.linspace(1, 0, len(rows), endpoint=False)
+        self.train(data, trainer, pool, rows, rates, len(data.classes) + 1)
+
+    def _view_outputs(self, mesh: Mesh, stances: list[Stance]) -> np.ndarray:
+        views = staged_views(mesh, stances, np.random.default_rng(GALLERY_SEED))
+        return self.outputs(np.stack([self.image(view) for view in views]))
+
+
+PRESETS = {"dae": (Upright, SETTINGS)}
