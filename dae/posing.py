@@ -21,9 +21,11 @@ from retrieval.fit.evidence import gather, outlines, window
 from retrieval.fit.field import mesh_field
 
 CANDIDATES = 640  # the most that are worth passing to `rerank`
-SHORTLIST = 64  # get the closer look
-FINALISTS = 16  # are rendered
-POLISHED = 5  # get further steps
+SHORTLIST = 56  # get the closer look
+FINALISTS = 24  # are rendered
+REFINED = 12  # take a step on their true mesh
+POLISHED, POLISH_STEPS = 4, 4
+RIVAL = 1.2  # a second pose at most this much worse is rendered too, such as a dresser's back
 POOR_ERROR = 0.04  # metres
 FIT_WEIGHT, ERROR_FLOOR = 0.2, 0.002  # metres; see `_score`
 
@@ -37,8 +39,8 @@ class Effort(NamedTuple):
     rounds: np.ndarray
 
 
-GLANCE = Effort(4, np.array([[24, 1, 3], [48, 3, 1]]))
-CLOSER = Effort(12, np.array([[32, 2, 8], [96, 3, 3], [256, 3, 2]]))
+GLANCE = Effort(4, np.array([[16, 0, 6], [24, 1, 2], [48, 2, 1]]))
+CLOSER = Effort(12, np.array([[16, 0, 24], [32, 2, 6], [64, 3, 3], [256, 2, 2]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,15 @@ class Fit:
         return self.error > POOR_ERROR
 
 
+class _Trial(NamedTuple):
+    """A candidate at a rendered pose, its fit error, and the pose to try next."""
+
+    candidate: int
+    pose: Pose
+    error: float
+    proposal: Pose
+
+
 def shape_of(mesh: Mesh) -> dict[str, np.ndarray]:
     """What `rerank` needs of a unit mesh besides its triangles: about 58 kB."""
     return mesh_field(mesh.vertices, mesh.faces)
@@ -78,7 +89,7 @@ def rerank(
 
     `priors` (C,) are log-similarities, and `sizes` (C,) are likely diagonals in metres. `shape(i)`
     gives candidate i's `shape_of`, and `mesh(i)` its unit mesh, which only the finalists need. Up
-    to `FINALISTS`, a smaller `top` gives the start of the same list.
+    to `REFINED`, a smaller `top` gives the start of the same list.
     """
     priors = np.asarray(priors, np.float64)
     likely = np.zeros(len(priors)) if sizes is None else np.asarray(sizes, np.float64)
@@ -94,19 +105,26 @@ def rerank(
     found = fitter.search(chosen, CLOSER)
     costs = np.array([cost[0] for _, cost in found])
 
-    def fitted(i: int, trial: _Trial) -> tuple[float, int, _Trial]:
-        return _score(priors[i], trial.error * handicap(trial.pose, likely[i])), i, trial
-
-    finalists = []
+    trials = []
     for place in _promising(priors[chosen], costs, max(FINALISTS, top)):
-        i, (poses, cost) = int(chosen[place]), found[place]
-        rivals = poses[cost <= 1.3 * cost[0]]  # such as a dresser's front and its back
-        trials = [fitter.improve(i, fitter.attempt(i, tuple(pose)), 1) for pose in rivals]
-        finalists.append(max((fitted(i, trial) for trial in trials), key=lambda f: f[0]))
-    finalists.sort(key=lambda f: -f[0])
-    finalists[:POLISHED] = [fitted(i, fitter.improve(i, t, 4)) for _, i, t in finalists[:POLISHED]]
-    finalists.sort(key=lambda f: -f[0])
-    return [Fit(i, fitter.matrix(t.pose), t.error, float(score)) for score, i, t in finalists[:top]]
+        poses, cost = found[place]
+        rivals = poses[cost <= RIVAL * cost[0]].tolist()
+        trials += [fitter.attempt(int(chosen[place]), tuple(pose)) for pose in rivals]
+
+    def score(trial: _Trial) -> float:
+        i = trial.candidate
+        return float(_score(priors[i], trial.error * handicap(trial.pose, likely[i])))
+
+    for count, steps in (max(REFINED, top), 1), (POLISHED, POLISH_STEPS):
+        leaders = {trial.candidate for trial in _best_of_each(trials, score)[:count]}
+        trials = [
+            fitter.improve(trial, steps) if trial.candidate in leaders else trial
+            for trial in trials
+        ]
+    return [
+        Fit(trial.candidate, fitter.matrix(trial.pose), trial.error, score(trial))
+        for trial in _best_of_each(trials, score)[:top]
+    ]
 
 
 def _score(prior: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
@@ -123,12 +141,12 @@ def _promising(priors: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
     return np.array(list(dict.fromkeys(orders.T.ravel()))[:count], int)
 
 
-class _Trial(NamedTuple):
-    """A rendered pose, its fit error, and the pose to try next."""
-
-    pose: Pose
-    error: float
-    proposal: Pose
+def _best_of_each(trials: list[_Trial], score: Callable[[_Trial], float]) -> list[_Trial]:
+    """Each candidate's best trial, best first."""
+    best: dict[int, _Trial] = {}
+    for trial in sorted(trials, key=score, reverse=True):
+        best.setdefault(trial.candidate, trial)
+    return list(best.values())
 
 
 class _Fitter:
@@ -169,12 +187,12 @@ class _Fitter:
         """Render a candidate and compare it with the scan."""
         drawn = rasterise(self.mesh(i), self.matrix(pose)[None], self.camera)[0]
         shape = self.shape(i)
-        return _Trial(pose, *compare(self.evidence, drawn, shape["cells"], shape["box"], pose))
+        return _Trial(i, pose, *compare(self.evidence, drawn, shape["cells"], shape["box"], pose))
 
-    def improve(self, i: int, trial: _Trial, steps: int) -> _Trial:
+    def improve(self, trial: _Trial, steps: int) -> _Trial:
         """Take steps, halving any that makes the fit worse."""
         for _ in range(steps):
-            new = self.attempt(i, trial.proposal)
+            new = self.attempt(trial.candidate, trial.proposal)
             if new.error < trial.error:
                 trial = new
             else:

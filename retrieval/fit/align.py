@@ -10,7 +10,18 @@ import math
 import numpy as np
 
 from retrieval.fit.evidence import Evidence, noise
-from retrieval.fit.field import Vector, cross, dot, kernel, look_up, minus, row, times, unit
+from retrieval.fit.field import (
+    Vector,
+    cross,
+    dot,
+    inlined,
+    kernel,
+    look_up,
+    minus,
+    row,
+    times,
+    unit,
+)
 
 CAP = 0.1  # metres
 COARSE_SOFTNESS, FINE_SOFTNESS = 0.03, 0.005  # metres; larger distances pull no harder
@@ -18,6 +29,7 @@ FREE_WEIGHT = 1.5  # of the surface samples against the scanned points; most sam
 FLOOR_PULL = 0.05  # of the floor on the model's base, as a share of the scanned points' pull
 FLOOR_SLACK = 0.15  # metres above or below the floor at which a model no longer stands on it
 FLOATING_COST = 0.15  # the share by which that raises the cost
+SUNK_COST = 1.0  # and by which each further metre below the floor does
 SIZE_SLACK = 0.25  # in the logarithm of the scale, around the likely size
 SIZE_COST = 1.0
 SCALES = 0.02, 20.0  # metres
@@ -35,7 +47,9 @@ def handicap(pose: Pose, size: float) -> float:
     `size` is the likely scale, or 0 if none is known.
     """
     unlikely = max(abs(math.log(pose[4] / size)) - SIZE_SLACK, 0.0) if size > 0 else 0.0
-    return 1 + FLOATING_COST * min((pose[2] / FLOOR_SLACK) ** 2, 1.0) + SIZE_COST * unlikely**2
+    floating = min((pose[2] / FLOOR_SLACK) ** 2, 1.0)
+    sunk = max(-pose[2] - FLOOR_SLACK, 0.0)
+    return 1 + FLOATING_COST * floating + SUNK_COST * sunk + SIZE_COST * unlikely**2
 
 
 @kernel
@@ -81,25 +95,36 @@ def _starts(outlines: np.ndarray, extents: np.ndarray, size: float) -> np.ndarra
         standing = top / height
         spanning = max((x1 - x0) / length, (y1 - y0) / width)
         raised = max((top - bottom) / height, spanning)
+        lift = max(top - raised * height, min(bottom, 0.0))
         for scale, base, worthwhile in (
             (standing, 0.0, standing >= 0.7 * spanning),
             (spanning, 0.0, spanning > 1.1 * standing),  # the top is out of sight
-            (raised, top - raised * height, abs(top - raised * height) > FLOOR_SLACK),
+            (raised, lift, abs(lift) > FLOOR_SLACK),  # it is on a desk, or the floor is wrong
             (size, 0.0, size > 1.3 * max(standing, spanning)),
         ):
             if not worthwhile:
                 continue
             scale = min(max(scale, SCALES[0]), SCALES[1])
             spare_x, spare_y = scale * length - (x1 - x0), scale * width - (y1 - y0)
-            ends_x, ends_y = spare_x > SHORT * scale, spare_y > SHORT * scale
-            for end_x in range(-ends_x, 2, 2):
-                for end_y in range(-ends_y, 2, 2):
+            for end_x in _ends(x0, x1, spare_x > SHORT * scale):
+                for end_y in _ends(y0, y1, spare_y > SHORT * scale):
                     x, y = (x0 + x1 + end_x * spare_x) / 2, (y0 + y1 + end_y * spare_y) / 2
                     x, y, _ = _turn((x, y, 0.0), math.cos(yaw), math.sin(yaw))
                     poses[count, 0], poses[count, 1], poses[count, 2] = x, y, base
                     poses[count, 3], poses[count, 4] = yaw, scale
                     count += 1
     return poses[:count]
+
+
+@inlined
+def _ends(low: float, high: float, short: bool) -> range:
+    """Where to match a model to a scan along one axis: at the low end (1), high end (-1) or middle.
+
+    The side that faces the camera is sure to be the object's own. A model that stuck out there
+    would let the scan settle on its inner surfaces.
+    """
+    near = int(low > 0) - int(high < 0)
+    return range(-1, 2, 2) if short else range(near, near + 1)
 
 
 @kernel
@@ -122,12 +147,12 @@ def _keep_best(poses: np.ndarray, costs: np.ndarray, alive: int, wanted: int) ->
     return min(alive, wanted)
 
 
-@kernel
+@inlined
 def _turn(p: Vector, cos: float, sin: float) -> Vector:
     return cos * p[0] - sin * p[1], sin * p[0] + cos * p[1], p[2]
 
 
-@kernel
+@inlined
 def _apply(m: np.ndarray, p: Vector) -> Vector:
     """An affine map (3, 4) of a point."""
     return (
@@ -137,14 +162,14 @@ def _apply(m: np.ndarray, p: Vector) -> Vector:
     )
 
 
-@kernel
+@inlined
 def _distance(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, float]:
     """A direction, and the signed distance along it from a field's surface to `p`."""
     offset, normal, inside = look_up(cells, box, p)
     return (normal, dot(offset, normal)) if inside else unit(offset)
 
 
-@kernel
+@inlined
 def _pull(
     system: np.ndarray, arm: Vector, n: Vector, distance: float, weight: float, softness: float
 ) -> float:
@@ -271,13 +296,13 @@ def compare(
     return total / count, _step(system, pose)
 
 
-@kernel
+@inlined
 def _point(inverse: np.ndarray, v: int, u: int, z: float) -> Vector:
     """The world point at a pixel and depth."""
     return _apply(inverse, (u * z, v * z, z))
 
 
-@kernel
+@inlined
 def _nearest(
     inverse: np.ndarray,
     depth: np.ndarray,
@@ -296,14 +321,14 @@ def _nearest(
     return best
 
 
-@kernel
+@inlined
 def _slope(z: float, before: float, after: float) -> float:
     """The change in depth over one pixel, on the smoother side; 0 where both sides jump."""
     slope = z - before if abs(z - before) < abs(after - z) else after - z
     return slope if abs(slope) < 0.05 * z else 0.0
 
 
-@kernel
+@inlined
 def _normal(inverse: np.ndarray, drawn: np.ndarray, v: int, u: int) -> Vector:
     """The unit normal of a rendered surface at a pixel."""
     height, width = drawn.shape

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.fit.field import kernel, point_field, scattered
+from retrieval.fit.field import inlined, kernel, point_field, scattered
 
 PIXELS = 3000  # about this many of the object's pixels are kept
 FIELD_MARGIN = 0.1  # metres
@@ -58,8 +58,8 @@ def gather(
     small, smeared = _thin(
         np.ascontiguousarray(depth, np.float32),
         np.ascontiguousarray(mask, bool),
-        np.arange(depth.shape[0])[rows],
-        np.arange(depth.shape[1])[columns],
+        np.arange(*rows.indices(depth.shape[0])),
+        np.arange(*columns.indices(depth.shape[1])),
         min(rows.step // 2 + 1, 2),
         climb,
     )
@@ -69,7 +69,7 @@ def gather(
     pixels = np.argwhere(seen)
     v, u = pixels[scattered(pixels)].T
     rays = np.column_stack([u, v, np.ones(len(u))])
-    points = (small[v, u, None] * (rays @ inverse[:, :3].T) + inverse[:, 3]).astype(np.float32)
+    points = (small[v, u, None] * (rays @ inverse[:, :3].T) + inverse[:, 3]).astype(np.float32, "C")
     return Evidence(small, seen, projection, inverse, points, *point_field(points, FIELD_MARGIN))
 
 
@@ -103,7 +103,7 @@ def _main_direction(points: np.ndarray) -> float:
     return float(angles[np.argmax(sharpness[:ANGLES] + sharpness[ANGLES:]), 0])
 
 
-@kernel
+@inlined
 def noise(depth: float) -> float:
     """The most, in metres, by which a Kinect's readings of one surface differ: about 3σ."""
     return 0.005 + 0.0045 * depth * depth

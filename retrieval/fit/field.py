@@ -19,6 +19,7 @@ FAR = 1e30  # the squared distance of a cell that knows no surface point yet
 
 Vector = tuple[float, float, float]
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = njit(fastmath=True, error_model="numpy", forceinline=True)  # for the innermost loops
 
 
 def mesh_field(vertices: np.ndarray, faces: np.ndarray) -> dict[str, np.ndarray]:
@@ -70,43 +71,43 @@ def _grid(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A box, and room for each cell's nearest point (n, n, n, 3) and its squared distance."""
     sides = high - low + 2 * margin
-    box = np.array([*(low - margin), *(sides / n), np.linalg.norm(sides) / DISTANCE_STEPS])
+    box = np.array([*(low - margin), *(sides / n), np.linalg.norm(sides) / DISTANCE_STEPS], float)
     return box, np.full((n, n, n, 3), 1e16), np.full((n, n, n), FAR)
 
 
-@kernel
+@inlined
 def minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@kernel
+@inlined
 def times(a: Vector, factor: float) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
-@kernel
+@inlined
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@inlined
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@inlined
 def unit(v: Vector) -> tuple[Vector, float]:
     """A vector's direction and its length."""
     length = math.sqrt(dot(v, v))
     return times(v, 1 / max(length, 1e-30)), length
 
 
-@kernel
+@inlined
 def row(points: np.ndarray, i: int) -> Vector:
     return np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
 
 
-@kernel
+@inlined
 def look_up(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, Vector, bool]:
     """The offset to `p` from a surface point near it, the normal there, and if `p` is in the grid.
 
@@ -120,18 +121,18 @@ def look_up(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, Vect
     return offset, normal, (min(x, y, z) >= 0) & (max(x, y, z) < n)
 
 
-@kernel
+@inlined
 def _clamp(position: float, n: int) -> int:
     """The cell at a position along one axis. It is unsigned, which makes indexing cheaper."""
     return np.uint32(min(max(position, 0.0), n - 1.0))  # type: ignore[return-value]
 
 
-@kernel
+@inlined
 def _centre(box: np.ndarray, i: float, j: float, k: float) -> Vector:
     return box[0] + (i + 0.5) * box[3], box[1] + (j + 0.5) * box[4], box[2] + (k + 0.5) * box[5]
 
 
-@kernel
+@inlined
 def _offer(
     box: np.ndarray, nearest: np.ndarray, squares: np.ndarray, i: int, j: int, k: int, p: Vector
 ) -> None:
@@ -154,7 +155,7 @@ def _seed_points(
             _offer(box, nearest, squares, int(x), int(y), int(z), p)
 
 
-@kernel
+@inlined
 def _on_segment(p: Vector, a: Vector, b: Vector) -> tuple[float, Vector]:
     """The squared distance from `p` to the segment ab, and the nearest point of it."""
     along = minus(a, b)
@@ -193,7 +194,7 @@ def _surface_squares(xyz: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return squares
 
 
-@kernel
+@inlined
 def _span(box: np.ndarray, axis: int, a: float, b: float, c: float) -> tuple[int, int]:
     """The half-open range of cells that three coordinates span."""
     low, side = box[axis], box[3 + axis]
@@ -227,7 +228,7 @@ def _seed_triangles(
                         _offer(box, nearest, squares, i, j, k, p)
 
 
-@kernel
+@inlined
 def _onwards(step: int, n: int) -> range:
     """The cells along an axis that have a neighbour `step` behind them, in that direction."""
     return range(n - 2, -1, -1) if step < 0 else range(step, n)
