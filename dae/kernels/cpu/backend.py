@@ -11,9 +11,11 @@ from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TASK_GROUPS, TILE, Pack
 from dae.kernels.cpu.threads import aligned_zeros, spread, workspace
 from dae.nn import AdaDelta, Backend, Layer, Schedule, Tick
 from dae.nn.layers import Activation
+from dae.parallel import cores
 
 INFER_BATCH = 22 * ROWS  # enough to hide the reading of the weights
 ELEMENT_WORK = 32  # one pass over a number in memory takes as long as this many multiply-adds
+TASKS_PER_CORE = 12
 NOTHING = np.empty((0, 0), F)
 
 
@@ -109,11 +111,14 @@ class CpuBackend(Backend):
             raise ValueError("a frozen layer cannot be trained")
         x, delta = _checked(x, len(x), layer.inputs), _checked(delta, len(x), layer.outputs)
         constants = F(solver.rho), F(1 - solver.rho), F(solver.epsilon), F(rate)
+        # Each task packs its share of x, so make them as wide as still leaves every core several.
+        narrowest = _pieces(layer.inputs, TASK_GROUPS * ROWS) * _pieces(layer.outputs, PANEL)
+        span = _pieces(narrowest, TASKS_PER_CORE * cores())
 
         def run(tasks: np.ndarray) -> None:
             left = _packed(1, TASK_GROUPS, len(x))
             own = left, workspace.scratch("panel", len(x), PANEL), workspace.scratch("tile", TILE)
-            state = layer.weights, layer.bias
+            state = layer.weights, layer.bias, span
             products.update(tasks, *own, x, delta, *state, constants, F(solver.decay))
 
         spread(run, layer.work(len(x)))

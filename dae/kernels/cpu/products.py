@@ -40,9 +40,8 @@ PANEL = 64
 TILE = ROWS * PANEL
 BLOCK = PANEL * PANEL
 
-# One task of `update` covers this much of W. Its share of x stays in the second-level cache.
-TASK_GROUPS, TASK_PANELS = 48, 16
-AHEAD = 2 * TILE  # how far `update` prefetches
+# One task of `update` covers this many groups of inputs. Packed, they fit the second-level cache.
+TASK_GROUPS = 88
 
 
 class Packed(NamedTuple):
@@ -60,14 +59,29 @@ def pieces(size: int, piece: int) -> int:
 
 
 @inline
-def multiply_tile(left: Packed, part: int, group: int, panel: np.ndarray, sums: np.ndarray) -> None:
-    """sums (ROWS, PANEL) += a group of `left` (ROWS, K) · panel (K, PANEL)."""
+def multiply_tile(
+    left: Packed,
+    part: int,
+    group: int,
+    panel: np.ndarray,
+    sums: np.ndarray,
+    ahead: np.ndarray,
+    gap: int,
+) -> None:
+    """sums (ROWS, PANEL) += a group of `left` (ROWS, K) · panel (K, PANEL).
+
+    Memory would stand idle meanwhile, so each turn of the loop also prefetches a line of what is
+    needed next: in rotation, from three runs that start `gap` apart in `ahead`.
+    """
+    first, second, third = 0, gap, 2 * gap
     values, offsets = left.values[part], left.offsets[part]
     for j in range(0, PANEL, LANES):
         s0, s1, s2 = load(sums, j), load(sums, j + PANEL), load(sums, j + 2 * PANEL)
         s3, s4 = load(sums, j + 3 * PANEL), load(sums, j + 4 * PANEL)
         s5 = load(sums, j + 5 * PANEL)
         for n in range(left.starts[part, group], left.starts[part, group + 1]):
+            prefetch(ahead, first)
+            first, second, third = second, third, first + LINE
             row = load(panel, offsets[np.uintp(n)] + j)  # unsigned: no test for a negative index
             s0 = multiply_add(values, ROWS * n, row, s0)
             s1 = multiply_add(values, ROWS * n + 1, row, s1)
@@ -106,6 +120,9 @@ def pack_batch(tasks: np.ndarray, x: np.ndarray, left: Packed) -> None:
         part = claim(tasks)
         if part >= len(left.starts):
             return
+        for b in range(len(x)):  # rows are too far apart for the processor to foresee
+            for j in range(0, PANEL, LINE):
+                prefetch(x[b], (part + 1) * PANEL + j)
         pack(x[:, part * PANEL : (part + 1) * PANEL], left, part)
 
 
@@ -115,11 +132,11 @@ def multiply_block(
 ) -> None:
     """sums (G·ROWS, PANEL) += a part of `left` · block, while the following block is fetched."""
     groups = len(sums) // ROWS
-    share = pieces(len(following) // LINE, groups)
+    gap = BLOCK // 3
+    share = gap // groups
     for group in range(groups):
-        for line in range(group * share, (group + 1) * share):
-            prefetch(following, line * LINE)
-        multiply_tile(left, part, group, block, sums[group * ROWS :])
+        ahead = following[group * share :]
+        multiply_tile(left, part, group, block, sums[group * ROWS :], ahead, gap)
 
 
 @kernel
@@ -142,9 +159,7 @@ def forward(
                 sums[b, j] = bias[p, j]
         for part in range(len(x.starts)):
             block = weights[p, part * BLOCK :]
-            # A few images need only some rows of a block, so it is not worth fetching whole.
-            following = block[BLOCK : 2 * BLOCK if len(y) > ROWS else BLOCK]
-            multiply_block(x, part, block, sums, following)
+            multiply_block(x, part, block, sums, block[BLOCK:])
         for b in range(len(y)):
             activate(sums[b], activation, y[b, p * PANEL : (p + 1) * PANEL])
 
@@ -177,7 +192,7 @@ def backward(
             for i in range(0, PANEL, SQUARE):
                 for j in range(0, PANEL, SQUARE):
                     transpose(block, i * PANEL + j, turned, j * PANEL + i, PANEL)
-            following = weights[min(p + 1, len(weights) - 1), q * BLOCK : (q + 1) * BLOCK]
+            following = weights[min(p + 1, len(weights) - 1), q * BLOCK :]
             multiply_block(delta, p, turned, sums, following)
         start = q * PANEL
         for b in range(len(below)):
@@ -199,35 +214,33 @@ def update(
     delta: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
+    span: int,
     constants: tuple[F, F, F, F],
     decay: F,
 ) -> None:
     """Step `weights` and `bias`, each of which stacks its values, H and S.
 
+    A task is TASK_GROUPS groups of inputs by `span` panels.
     `left` (one part of TASK_GROUPS groups of B columns), `panel` (B, PANEL) and `gradient` (TILE,)
     are the thread's own.
     """
     inputs, panels = x.shape[1], weights.shape[1]
-    across = pieces(panels, TASK_PANELS)
+    across = pieces(panels, span)
     while True:
         task = claim(tasks)
         if task >= across * pieces(inputs, TASK_GROUPS * ROWS):
             return
-        top, first = task // across * TASK_GROUPS * ROWS, task % across * TASK_PANELS
+        top, first = task // across * TASK_GROUPS * ROWS, task % across * span
         height = min(TASK_GROUPS * ROWS, inputs - top)
         pack(x[:, top : top + height].T, left, 0)
-        for p in range(first, min(first + TASK_PANELS, panels)):
+        for p in range(first, min(first + span, panels)):
             copy_panel(delta, p, panel)
             w, h, s = weights[0, p], weights[1, p], weights[2, p]
             for group in range(pieces(height, ROWS)):
                 at = (top + group * ROWS) * PANEL
-                for line in range(at + AHEAD, at + AHEAD + TILE, LINE):
-                    prefetch(w, line)
-                    prefetch(h, line)
-                    prefetch(s, line)
                 for j in range(TILE):
                     gradient[j] = ZERO
-                multiply_tile(left, 0, group, panel, gradient)
+                multiply_tile(left, 0, group, panel, gradient, w[at:], weights[0].size)
                 real = gradient[: (height - group * ROWS) * PANEL]
                 adadelta(w[at:], real, h[at:], s[at:], constants, decay)
             if top == 0:
