@@ -1,6 +1,13 @@
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
-from dae.kernels.cpu import CpuBackend
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special
+
+from dae.kernels.cpu import CpuBackend, backend, threads
+from dae.nn import AdaDelta, Arch, Autoencoder, Design
 from tests import backend_checks as checks
 
 OPS = CpuBackend()
@@ -31,3 +38,78 @@ def test_nan_reaches_the_loss(design):
 @pytest.mark.parametrize("count", [1, 133, 700])
 def test_inference_in_batches(count):
     checks.check_infer(OPS, count, tolerance=3e-6)
+
+
+@given(st.integers(1, 20), st.integers(1, 140), st.integers(1, 140))
+def test_products_at_any_size(batch, inputs, outputs):
+    for check in checks.check_forward, checks.check_backward, checks.check_update:
+        check(OPS, batch, inputs, outputs, tolerance=1e-5)
+
+
+def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
+    rng = np.random.default_rng(0)
+    images, schedule = checks.depth_like(rng, 60, 1300), checks.random_schedule(rng, 3, 50, 60, 5)
+    monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
+    results = []
+    for cores in 1, 5:
+        monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
+        monkeypatch.setattr(backend, "cores", lambda cores=cores: cores)
+        network = Autoencoder(OPS, Design(Arch.parse("300-20/200")), 1300, 5)
+        figures = checks.train(network, images, schedule)
+        results.append([figures, *(layer.weights for layer in checks.read_layers(network))])
+    assert all(map(np.array_equal, *results))
+
+
+def test_inference_from_many_threads_and_in_any_company():
+    """An image's code is the same, bit for bit, whatever else is in its batch."""
+    rng = np.random.default_rng(0)
+    images, layer = checks.depth_like(rng, 300, 2000), checks.used_layer(rng, 2000, 300)
+    frozen = OPS.load_frozen(layer.weights, layer.bias)
+
+    def encode(images):
+        return OPS.infer(lambda x: OPS.forward(x, frozen, "sigmoid"), images)
+
+    with ThreadPoolExecutor(8) as pool:
+        parts = list(pool.map(encode, np.split(images, [1, 3, 50, 100, 107, 170, 200, 260])))
+    assert np.array_equal(np.concatenate(parts), encode(images))
+
+
+def test_images_may_be_read_only_and_strided():
+    images = checks.depth_like(np.random.default_rng(0), 20, 30)[::2, ::-3]
+    images.flags.writeable = False
+    assert np.array_equal(OPS.infer(lambda x: x, images), images / np.float32(255))
+
+
+def test_sigmoid_and_its_loss_are_accurate_to_rounding():
+    z = np.append(np.linspace(-34, 34, 20001), [-1e30, 1e30]).astype(np.float32)[:, None]
+    loss, _, image = OPS.sigmoid_cross_entropy(z, np.zeros_like(z), 1.0)
+    z = z.astype(np.float64)
+    np.testing.assert_allclose(image, special.expit(z), rtol=5e-7, equal_nan=False)
+    np.testing.assert_allclose(loss, -special.log_expit(-z[:, 0]), rtol=5e-7, equal_nan=False)
+
+
+def test_unused_weights_never_decay_into_denormals():
+    layer = OPS.load_layer(checks.used_layer(np.random.default_rng(0), 3, 4))
+    x, delta = np.zeros((2, 3), np.float32), np.zeros((2, 4), np.float32)
+    for _ in range(400):
+        OPS.update(x, delta, layer, AdaDelta(rho=0.5, epsilon=1.0, decay=0.5), 1.0)
+        state = np.concatenate([array.ravel() for array in vars(OPS.read_layer(layer)).values()])
+        assert np.all((state == 0) | (np.abs(state) >= np.finfo(np.float32).tiny))
+    assert not OPS.read_layer(layer).weights_h.any()
+    assert np.float32(1e-38) / np.float32(10) > 0  # the processor's mode is untouched
+
+
+def test_wrong_shapes_are_refused():
+    layer = checks.used_layer(np.random.default_rng(0), 3, 4)
+    x, delta, trainable = np.ones((2, 3)), np.ones((2, 4)), OPS.load_layer(layer)
+    for call in (
+        lambda: OPS.forward(delta, trainable, "relu"),
+        lambda: OPS.backward(delta[:1], trainable, x, "relu"),
+        lambda: OPS.backward(delta, trainable, x, "relu", add=delta),
+        lambda: OPS.update(x, x, trainable, AdaDelta(), 1.0),
+        lambda: OPS.sigmoid_cross_entropy(x, delta, 1.0),
+    ):
+        with pytest.raises(ValueError, match="expected a matrix of shape"):
+            call()
+    with pytest.raises(ValueError, match="frozen"):
+        OPS.update(x, delta, OPS.load_frozen(layer.weights, layer.bias), AdaDelta(), 1.0)
