@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from retrieval.fit.evidence import Evidence, noise
+from retrieval.fit.evidence import Evidence, affine, noise, normal_at, point_at
 from retrieval.fit.field import (
+    EITHER_SIDE,
     Vector,
-    cross,
     dot,
     inlined,
     kernel,
@@ -153,19 +153,9 @@ def _turn(p: Vector, cos: float, sin: float) -> Vector:
 
 
 @inlined
-def _apply(m: np.ndarray, p: Vector) -> Vector:
-    """An affine map (3, 4) of a point."""
-    return (
-        m[0, 0] * p[0] + m[0, 1] * p[1] + m[0, 2] * p[2] + m[0, 3],
-        m[1, 0] * p[0] + m[1, 1] * p[1] + m[1, 2] * p[2] + m[1, 3],
-        m[2, 0] * p[0] + m[2, 1] * p[1] + m[2, 2] * p[2] + m[2, 3],
-    )
-
-
-@inlined
-def _distance(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, float]:
+def _distance(cells: np.ndarray, box: np.ndarray, p: Vector, side: Vector) -> tuple[Vector, float]:
     """A direction, and the signed distance along it from a field's surface to `p`."""
-    offset, normal, inside = look_up(cells, box, p)
+    offset, normal, inside = look_up(cells, box, p, side)
     return (normal, dot(offset, normal)) if inside else unit(offset)
 
 
@@ -220,13 +210,14 @@ def _coarse(
     system: np.ndarray,
 ) -> float:
     """The cost of a pose on `count` points of the scan and of the model. It fills `system`."""
-    depth, _, projection, _, points, scan_cells, scan_box = evidence
+    depth, _, projection, _, points, normals, scan_cells, scan_box = evidence
     origin, cos, sin, scale = pose[:3], math.cos(pose[3]), math.sin(pose[3]), pose[4]
     system.fill(0)
     cost, used = 0.0, min(count, len(points))
     for i in range(used):
         arm = minus(row(points, i), origin)
-        n, distance = _distance(cells, box, times(_turn(arm, cos, -sin), 1 / scale))
+        local, side = times(_turn(arm, cos, -sin), 1 / scale), _turn(row(normals, i), cos, -sin)
+        n, distance = _distance(cells, box, local, side)
         n, distance = _turn(n, cos, sin), distance * scale
         cost += _pull(
             system, minus(arm, times(n, distance)), n, distance, 1 / used, COARSE_SOFTNESS
@@ -235,12 +226,12 @@ def _coarse(
     for i in range(used):
         arm = times(_turn(row(samples, i), cos, sin), scale)
         p = origin[0] + arm[0], origin[1] + arm[1], origin[2] + arm[2]
-        uz, vz, z = _apply(projection, p)
+        uz, vz, z = affine(projection, p)
         u, v = uz / max(z, 1e-3) + 0.5, vz / max(z, 1e-3) + 0.5
         if z > 0 and 0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]:
             gap = depth[int(v), int(u)] - z - noise(z) / 2
             if gap > 0:
-                n, distance = _distance(scan_cells, scan_box, p)
+                n, distance = _distance(scan_cells, scan_box, p, EITHER_SIDE)
                 distance = min(max(distance, -gap), gap)
                 cost += _pull(system, arm, n, -distance, FREE_WEIGHT / used, COARSE_SOFTNESS)
     return cost
@@ -256,7 +247,7 @@ def compare(
     model hides what the camera saw. Each pixel counts the larger of two distances: from its
     scanned point to the model, and from its model point, if that is in empty space, to the scan.
     """
-    depth, mask, _, inverse, _, scan_cells, scan_box = evidence
+    depth, mask, _, inverse, _, _, scan_cells, scan_box = evidence
     origin, cos, sin, scale = pose[:3], math.cos(pose[3]), math.sin(pose[3]), pose[4]
     pixel = unit((inverse[0, 0], inverse[1, 0], inverse[2, 0]))[1]  # its width at depth 1
     system, total, count = np.zeros((6, 6)), 0.0, 0
@@ -267,10 +258,10 @@ def compare(
             intrudes = 0 < z < seen - (0 if mask[v, u] else noise(z))
             if not (mask[v, u] or intrudes):
                 continue
-            p, q = _point(inverse, v, u, seen), _point(inverse, v, u, z)
+            p, q = point_at(inverse, v, u, seen), point_at(inverse, v, u, z)
             count += 1
             if mask[v, u] and z > 0 and abs(seen - z) < noise(z) + 2 * pixel * z:
-                n = _normal(inverse, drawn, v, u)
+                n = normal_at(inverse, drawn, v, u)
                 total += _pull(system, minus(q, origin), n, dot(minus(p, q), n), 1.0, FINE_SOFTNESS)
                 continue
 
@@ -278,7 +269,7 @@ def compare(
             cost = 0.0
             if mask[v, u]:
                 local = times(_turn(minus(p, origin), cos, -sin), 1 / scale)
-                offset = times(_turn(look_up(cells, box, local)[0], cos, sin), scale)
+                offset = times(_turn(look_up(cells, box, local, EITHER_SIDE)[0], cos, sin), scale)
                 offset = _nearest(inverse, drawn, covered, v, u, p, offset)
                 n, distance = unit(offset)
                 distance = max(distance - pixel * seen / 2, distance / 2)
@@ -287,19 +278,13 @@ def compare(
                 )
             if intrudes:
                 offset = _nearest(
-                    inverse, depth, mask, v, u, q, look_up(scan_cells, scan_box, q)[0]
+                    inverse, depth, mask, v, u, q, look_up(scan_cells, scan_box, q, EITHER_SIDE)[0]
                 )
                 n, distance = unit(offset)
                 distance = min(max(distance - pixel * z / 2, distance / 2), seen - z)
                 cost = max(cost, _pull(system, minus(q, origin), n, -distance, 1.0, FINE_SOFTNESS))
             total += cost
     return total / count, _step(system, pose)
-
-
-@inlined
-def _point(inverse: np.ndarray, v: int, u: int, z: float) -> Vector:
-    """The world point at a pixel and depth."""
-    return _apply(inverse, (u * z, v * z, z))
 
 
 @inlined
@@ -316,25 +301,6 @@ def _nearest(
     for i in range(max(v - NEIGHBOURS, 0), min(v + NEIGHBOURS + 1, depth.shape[0])):
         for j in range(max(u - NEIGHBOURS, 0), min(u + NEIGHBOURS + 1, depth.shape[1])):
             if mask[i, j]:
-                offset = minus(p, _point(inverse, i, j, np.float64(depth[i, j])))
+                offset = minus(p, point_at(inverse, i, j, np.float64(depth[i, j])))
                 best = offset if dot(offset, offset) < dot(best, best) else best
     return best
-
-
-@inlined
-def _slope(z: float, before: float, after: float) -> float:
-    """The change in depth over one pixel, on the smoother side; 0 where both sides jump."""
-    slope = z - before if abs(z - before) < abs(after - z) else after - z
-    return slope if abs(slope) < 0.05 * z else 0.0
-
-
-@inlined
-def _normal(inverse: np.ndarray, drawn: np.ndarray, v: int, u: int) -> Vector:
-    """The unit normal of a rendered surface at a pixel."""
-    height, width = drawn.shape
-    z = np.float64(drawn[v, u])
-    right = _slope(z, drawn[v, u - 1] if u else 0.0, drawn[v, u + 1] if u + 1 < width else 0.0)
-    down = _slope(z, drawn[v - 1, u] if v else 0.0, drawn[v + 1, u] if v + 1 < height else 0.0)
-    q = _point(inverse, v, u, z)
-    along = minus(_point(inverse, v, u + 1, z + right), q)
-    return unit(cross(along, minus(_point(inverse, v + 1, u, z + down), q)))[0]

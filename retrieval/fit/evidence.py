@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.fit.field import inlined, kernel, point_field, scattered
+from retrieval.fit.field import Vector, cross, inlined, kernel, minus, point_field, scattered, unit
 
 PIXELS = 3000  # about this many of the object's pixels are kept
 FIELD_MARGIN = 0.1  # metres
@@ -22,7 +22,8 @@ class Evidence(NamedTuple):
     mask: np.ndarray  # (H, W) bool
     projection: np.ndarray  # (3, 4): a world point to (column · depth, row · depth, depth)
     inverse: np.ndarray  # (3, 4): the way back
-    points: np.ndarray  # (N, 3) float32; every prefix is spread over the mask
+    points: np.ndarray  # (N, 3); every prefix is spread over the mask
+    normals: np.ndarray  # (N, 3), facing the camera
     cells: np.ndarray  # the points' distance field
     box: np.ndarray
 
@@ -67,10 +68,9 @@ def gather(
     if 2 * np.count_nonzero(smeared) < np.count_nonzero(seen):  # or else it is all edge
         seen &= ~smeared
     pixels = np.argwhere(seen)
-    v, u = pixels[scattered(pixels)].T
-    rays = np.column_stack([u, v, np.ones(len(u))])
-    points = (small[v, u, None] * (rays @ inverse[:, :3].T) + inverse[:, 3]).astype(np.float32, "C")
-    return Evidence(small, seen, projection, inverse, points, *point_field(points, FIELD_MARGIN))
+    points, normals = _oriented(small, inverse, np.ascontiguousarray(pixels[scattered(pixels)]))
+    field = point_field(points, FIELD_MARGIN)
+    return Evidence(small, seen, projection, inverse, points, normals, *field)
 
 
 def outlines(points: np.ndarray, turns: int) -> np.ndarray:
@@ -145,3 +145,51 @@ def _thin(
                 smeared[i, j] = edge and steep
             small[i, j] = total / count
     return small, smeared
+
+
+@kernel
+def _oriented(
+    depth: np.ndarray, inverse: np.ndarray, pixels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The world points (N, 3) and normals (N, 3) at pixels (N, 2), given as row and column."""
+    points, normals = np.empty((len(pixels), 3)), np.empty((len(pixels), 3))
+    for i in range(len(pixels)):
+        v, u = pixels[i, 0], pixels[i, 1]
+        points[i, 0], points[i, 1], points[i, 2] = point_at(inverse, v, u, np.float64(depth[v, u]))
+        normals[i, 0], normals[i, 1], normals[i, 2] = normal_at(inverse, depth, v, u)
+    return points, normals
+
+
+@inlined
+def affine(m: np.ndarray, p: Vector) -> Vector:
+    """An affine map (3, 4) of a point."""
+    return (
+        m[0, 0] * p[0] + m[0, 1] * p[1] + m[0, 2] * p[2] + m[0, 3],
+        m[1, 0] * p[0] + m[1, 1] * p[1] + m[1, 2] * p[2] + m[1, 3],
+        m[2, 0] * p[0] + m[2, 1] * p[1] + m[2, 2] * p[2] + m[2, 3],
+    )
+
+
+@inlined
+def point_at(inverse: np.ndarray, v: int, u: int, z: float) -> Vector:
+    """The world point at a pixel and depth."""
+    return affine(inverse, (u * z, v * z, z))
+
+
+@inlined
+def _slope(z: float, before: float, after: float) -> float:
+    """The change in depth over one pixel, on the smoother side; 0 where both sides jump."""
+    slope = z - before if abs(z - before) < abs(after - z) else after - z
+    return slope if abs(slope) < 0.05 * z else 0.0
+
+
+@inlined
+def normal_at(inverse: np.ndarray, depth: np.ndarray, v: int, u: int) -> Vector:
+    """The unit normal at a pixel of a depth image, facing the camera."""
+    height, width = depth.shape
+    z = np.float64(depth[v, u])
+    right = _slope(z, depth[v, u - 1] if u else 0.0, depth[v, u + 1] if u + 1 < width else 0.0)
+    down = _slope(z, depth[v - 1, u] if v else 0.0, depth[v + 1, u] if v + 1 < height else 0.0)
+    q = point_at(inverse, v, u, z)
+    along = minus(point_at(inverse, v, u + 1, z + right), q)
+    return unit(cross(minus(point_at(inverse, v + 1, u, z + down), q), along))[0]

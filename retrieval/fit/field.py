@@ -15,6 +15,8 @@ POINT_CELLS = 40
 SAMPLES = 256  # surface points kept for each mesh
 MESH_MARGIN = 0.02  # around a unit mesh, besides one cell
 DISTANCE_STEPS = 768  # in a grid's diagonal; a byte reaches a third of it
+LEAN = 0.5  # cells; see `look_up`
+EITHER_SIDE = 0.0, 0.0, 0.0
 FAR = 1e30  # the squared distance of a cell that knows no surface point yet
 
 Vector = tuple[float, float, float]
@@ -108,13 +110,18 @@ def row(points: np.ndarray, i: int) -> Vector:
 
 
 @inlined
-def look_up(cells: np.ndarray, box: np.ndarray, p: Vector) -> tuple[Vector, Vector, bool]:
+def look_up(
+    cells: np.ndarray, box: np.ndarray, p: Vector, side: Vector
+) -> tuple[Vector, Vector, bool]:
     """The offset to `p` from a surface point near it, the normal there, and if `p` is in the grid.
 
     Inside the grid, the offset's product with the normal is the better measure of distance.
+    Where `p` is known to face a `side`, a unit vector, the cell is taken a little that way: the two
+    faces of a thin board may share a cell, and the one that was seen is wanted.
     """
     n = len(cells)
     x, y, z = (p[0] - box[0]) / box[3], (p[1] - box[1]) / box[4], (p[2] - box[2]) / box[5]
+    x, y, z = x + LEAN * side[0], y + LEAN * side[1], z + LEAN * side[2]
     i, j, k = _clamp(x, n), _clamp(y, n), _clamp(z, n)
     normal = cells[i, j, k, 0] / 127 - 1, cells[i, j, k, 1] / 127 - 1, cells[i, j, k, 2] / 127 - 1
     offset = minus(minus(p, _centre(box, i, j, k)), times(normal, -box[6] * cells[i, j, k, 3]))
