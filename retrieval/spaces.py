@@ -9,11 +9,17 @@ LOGISTIC_TOLERANCE = 1e-5  # on the gradient of the mean loss
 
 
 def fit_logistic(
-    x: np.ndarray, labels: np.ndarray, classes: int, *, decay: float = 1e-4
+    x: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    *,
+    decay: float = 1e-4,
+    standardise: bool = True,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Multinomial logistic regression from `x` (N, D) to `labels` (N,) in range(classes).
 
-    It minimises the mean cross-entropy plus decay/2 · |W|², where W acts on standardised columns.
+    It minimises the mean cross-entropy plus decay/2 · |W|², where W acts on standardised columns,
+    or without `standardise` on centred ones, as suits principal components and histograms.
     The float64 weights (D, classes) and bias (classes,) that it returns act on `x` as it is.
     """
     from scipy.optimize import minimize
@@ -21,8 +27,10 @@ def fit_logistic(
     x, labels = _samples(x), np.asarray(labels)
     if labels.shape != (len(x),) or not np.isin(labels, np.arange(classes)).all():
         raise ValueError(f"there must be {len(x)} labels, each from 0 to {classes - 1}")
+    if not 0 <= decay < np.inf:
+        raise ValueError(f"decay must be zero or positive, not {decay}")
     mean = x.mean(axis=0)
-    spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    spread = np.where(standardise & (np.ptp(x, axis=0) > 0), x.std(axis=0), 1)
     standard = (x - mean) / spread
     # Codes are strongly correlated, which slows L-BFGS. Search along principal axes, each scaled
     # by a guess at the loss's curvature there; the optimum is the same.
@@ -84,6 +92,8 @@ def fit_cca(
     x, y = _samples(x), _samples(y)
     if not 1 <= components <= min(x.shape[1], y.shape[1]):
         raise ValueError(f"{components} components do not fit in {x.shape} and {y.shape}")
+    if not 0 <= ridge < np.inf:
+        raise ValueError(f"ridge must be zero or positive, not {ridge}")
     x_labels, y_labels = labels or (np.arange(len(x)), np.arange(len(x)))
     if (len(x_labels), len(y_labels)) != (len(x), len(y)):
         raise ValueError(f"the {len(x)} and {len(y)} samples must be paired, or each have a label")

@@ -14,14 +14,15 @@ def project(x, projection):
     return x @ projection.weights + projection.bias
 
 
-def test_logistic_regression_matches_scikit_learn():
+@pytest.mark.parametrize("standardise", [True, False])
+def test_logistic_regression_matches_scikit_learn(standardise):
     linear_model = pytest.importorskip("sklearn.linear_model")
     x, labels = blobs(np.random.default_rng(0), 400, 5, 4)
     x = x * [1e-3, 1, 50, 1, 1] + 1000
-    standard = (x - x.mean(axis=0)) / x.std(axis=0)
-    oracle = linear_model.LogisticRegression(C=1 / (0.01 * len(x)), tol=1e-9, max_iter=999)
+    standard = (x - x.mean(axis=0)) / (x.std(axis=0) if standardise else 1)
+    oracle = linear_model.LogisticRegression(C=1 / (0.01 * len(x)), tol=1e-9, max_iter=9999)
     expected = oracle.fit(standard, labels).predict_proba(standard)
-    found = posteriors(x, *fit_logistic(x, labels, 4, decay=0.01))
+    found = posteriors(x, *fit_logistic(x, labels, 4, decay=0.01, standardise=standardise))
     assert found == pytest.approx(expected, abs=1e-3)
 
 
@@ -64,6 +65,8 @@ def test_cca_by_labels_equals_cca_on_all_pairs_and_solves_the_ridge_problem():
     [
         (lambda: fit_logistic([[np.nan]], [0], 1), "NaN"),
         (lambda: fit_logistic([[0], [1]], [0, 2], 2), "from 0 to 1"),
+        (lambda: fit_logistic([[0]], [0], 1, decay=-1), "decay must be"),
+        (lambda: fit_cca(np.eye(2), np.eye(2), 1, ridge=-1), "ridge must be"),
         (lambda: fit_cca(np.eye(3), np.eye(2), 1), "paired"),
         (lambda: fit_cca(np.eye(2), np.eye(2), 3), "do not fit"),
         (lambda: fit_cca(np.eye(2), np.eye(2), 1, labels=([0, 0], [1, 1])), "share no label"),
