@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -33,7 +33,7 @@ class Folder:
             prefix = "".join(f"{part}/" for part in Path(folder).relative_to(self.root).parts)
             folders[:] = [name for name in folders if not is_hidden(name)]
             for name in folders:
-                if not Path(folder, name).resolve().is_relative_to(self.root):
+                if not Path(os.path.realpath(Path(folder, name))).is_relative_to(self.root):
                     yield prefix + name
             for name in files:
                 if name.lower().endswith(suffixes) and not is_hidden(name):
@@ -106,9 +106,13 @@ class Archive:
         return _open_archive(self.path, version)
 
 
-def read_all(file: IO[bytes]) -> bytes:
-    """Read in pieces: `read()` unpacks a whole zip member, however small it claims to be."""
-    return b"".join(iter(partial(file.read, CHUNK_BYTES), b""))
+def read_all(file: IO[bytes], size: int = MAX_FILE_BYTES) -> bytes:
+    """Up to `size` bytes, in pieces: `read()` unpacks all of a member that claims to be small."""
+    pieces = []
+    while size > 0 and (piece := file.read(min(size, CHUNK_BYTES))):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
 
 
 @lru_cache(maxsize=2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from dae.data.folder import class_name
+from dae.data.table import class_name
 from dae.parallel import thread_map
 from dae.storage import Tensors, cached
 from render.collection import Collection, up_axis

@@ -12,6 +12,7 @@ import numpy as np
 SUFFIXES = (".off", ".obj", ".stl", ".ply", ".glb", ".gltf")
 GLTF_SUFFIXES = (".glb", ".gltf")
 MAX_FACES = 5_000_000
+MAX_COORDINATE = float(np.finfo(np.float32).max)  # areas and lengths then stay finite in float64
 
 
 def read_triangles(
@@ -37,6 +38,8 @@ def read_triangles(
         vertices, faces = readers[suffix](content)
     if not len(faces):
         raise ValueError("it has no faces")
+    if (np.abs(vertices) > MAX_COORDINATE).any(axis=1)[faces].any():
+        raise ValueError("it has a vertex that is not a finite number")
     return vertices, faces
 
 

@@ -1,5 +1,6 @@
 """Text to rows of numbers, quickly and without the GIL. OFF, OBJ and PLY are all such rows."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numba import njit
 NEWLINE, RETURN, SPACE, HASH, SLASH, PLUS, MINUS, POINT, ZERO, NINE, LOWER_E, UPPER_E = (
     b"\n\r #/+-.09eE"
 )
+NAN_IN_LINE = re.compile(rb"[^\r\n]*?nan", re.IGNORECASE)
 MAX_DIGITS = 18  # that an int64 holds
 POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(309)])
 
@@ -42,7 +44,12 @@ class Rows(NamedTuple):
     def points(self, columns: tuple[int, ...]) -> np.ndarray:
         """The coordinates (N, 3) in three columns."""
         self.require(self.lengths > max(columns), "three coordinates")
-        return self.values[self.starts[:, None] + columns]
+        points = self.values[self.starts[:, None] + columns]
+        # Scanners write `nan` for vertices that no face uses, but any other word is a fault.
+        for row in np.flatnonzero(np.isnan(points).any(axis=1)):
+            if not NAN_IN_LINE.match(self.text, self.offsets[row]):
+                self.require(np.arange(len(points)) != row, "three numbers such as 1.5")
+        return points
 
 
 def read_rows(text: bytes, start: int = 0) -> Rows:

@@ -11,6 +11,7 @@ from render.formats.rows import SPACE, Rows, read_rows, runs
 
 # Prefixes announce texture coordinates, colours and normals, which follow each vertex's x, y, z.
 OFF_HEADER = re.compile(rb"(?:\s|#[^\r\n]*+)*+(?:ST)?(?:C?N?|NC)OFF", re.IGNORECASE)
+WHOLE_FACE = "a whole face (is the file truncated?)"
 
 
 def read_off(content: bytes) -> tuple[np.ndarray, np.ndarray]:
@@ -39,11 +40,10 @@ def read_off(content: bytes) -> tuple[np.ndarray, np.ndarray]:
 
 def counted_faces(vertices: np.ndarray, rows: Rows, column: int = 0) -> np.ndarray:
     """Triangles (F, 3) from rows that hold a count in `column`, and then that many vertices."""
-    expected = "a whole face (is the file truncated?)"
-    rows.require(rows.lengths > column, expected)
+    rows.require(rows.lengths > column, WHOLE_FACE)
     sizes = rows.values[rows.starts + column]
     rows.require(
-        (sizes >= 0) & (sizes == np.rint(sizes)) & (column + sizes < rows.lengths), expected
+        (sizes >= 0) & (sizes == np.rint(sizes)) & (column + sizes < rows.lengths), WHOLE_FACE
     )
     sizes = sizes.astype(np.int64)
     return triangulate(vertices, rows.values[runs(rows.starts + column + 1, sizes)], sizes)
@@ -51,19 +51,20 @@ def counted_faces(vertices: np.ndarray, rows: Rows, column: int = 0) -> np.ndarr
 
 def read_obj(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     """Vertices (V, 3) and triangles (F, 3) of an OBJ file. Only `v` and `f` lines count."""
-    content = content.removeprefix(BOM_UTF8).replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
-    rows = read_rows(content + b"\n")
-    text = np.frombuffer(rows.text, np.uint8)
+    content = content.removeprefix(BOM_UTF8) + b"\n"
+    if b"\\" in content:  # it continues a line, except in a comment such as a Windows path
+        content = re.sub(rb"#[^\r\n]*|\\[ \t]*\r?\n", b" ", content) + b"\n"
+    rows = read_rows(content)
+    text = np.frombuffer(content, np.uint8)
     keyword = np.where(text[rows.offsets + 1] <= SPACE, text[rows.offsets], 0)
     is_vertex, is_face = keyword == ord("v"), keyword == ord("f")
     vertices = rows.select(is_vertex).points((1, 2, 3))
     faces = rows.select(is_face)
     sizes = faces.lengths - 1
     check_face_count(len(sizes))
-    faces.require(sizes >= 3, "a whole face (is the file truncated?)")
+    faces.select(slice(-1, None)).require(sizes[-1:] >= 3, WHOLE_FACE)
     corners = rows.values[runs(faces.starts + 1, sizes)]
     # A negative index counts back from the vertices read so far, not from the file's last.
     so_far = np.repeat(np.cumsum(is_vertex)[is_face], sizes)
-    return vertices, triangulate(
-        vertices, np.where(corners < 0, so_far + corners, corners - 1), sizes
-    )
+    corners = np.where(corners < 0, so_far + corners, corners - 1)
+    return vertices, triangulate(vertices, corners, sizes)

@@ -1,0 +1,108 @@
+"""Image files to arrays, from paths or from open files, with the stored values untouched."""
+
+import io
+import math
+import re
+from os import PathLike
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+Source = str | PathLike[str] | IO[bytes]
+
+MAX_PIXELS = 4096 * 4096
+MAX_IMAGE_BYTES = 8 * MAX_PIXELS + (1 << 20)  # float64, and a header
+FORMATS = ("PNG", "TIFF", "PPM", "JPEG", "BMP", "GIF", "WEBP")
+NPY_MAGIC, TIFF_MAGIC = b"\x93NUMPY", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)++(\d{1,9})){3}")  # the last is the maximum
+
+
+class Pixels(NamedTuple):
+    """`values` is (H, W) or (H, W, C). Where they index a palette, `colours` is (H, W, 4)."""
+
+    values: np.ndarray
+    colours: np.ndarray | None = None
+
+
+def source_name(source: Source) -> str:
+    """What messages call a path or an open file."""
+    if isinstance(source, str | PathLike):
+        return str(source)
+    return str(getattr(source, "name", "the file"))
+
+
+def read_bytes(source: Source, limit: int) -> bytes:
+    """The whole content, which may have at most `limit` bytes."""
+    name = source_name(source)
+    if isinstance(source, str | PathLike):
+        if not Path(source).exists():
+            raise ValueError(f"{name}: there is no such file")
+        with Path(source).open("rb") as file:
+            content = file.read(limit + 1)
+    else:
+        source.seek(0)
+        content = source.read(limit + 1)
+    if len(content) > limit:
+        raise ValueError(f"{name}: is larger than the limit of {limit >> 20} MiB")
+    if not content:
+        raise ValueError(f"{name}: the file is empty")
+    return content
+
+
+def read_pixels(source: Source) -> Pixels:
+    """Decode an image or .npy file, going by its content and not by its name."""
+    name, content = source_name(source), read_bytes(source, MAX_IMAGE_BYTES)
+    try:
+        values, colours = _decode(content)
+    except UnidentifiedImageError:
+        raise ValueError(f"{name}: is no PNG, TIFF, PGM or .npy file, or is damaged") from None
+    except Image.DecompressionBombError:
+        raise ValueError(f"{name}: has far more than the limit of {MAX_PIXELS:,} pixels") from None
+    except ImageTooLarge as error:
+        raise ValueError(f"{name}: {error}") from None
+    except Exception as error:  # the decoders fail in many ways on damaged data
+        raise ValueError(f"{name}: the image is damaged or truncated ({error})") from error
+    if values.ndim == 3 and 1 in (values.shape[0], values.shape[2]):
+        values = values.squeeze(2 if values.shape[2] == 1 else 0)
+    is_image = values.ndim == 2 or (values.ndim == 3 and values.shape[2] <= 4)
+    if not is_image or not values.size or values.dtype.kind not in "biuf":
+        raise ValueError(f"{name}: holds {values.dtype} of shape {values.shape}, not one image")
+    return Pixels(values, colours)
+
+
+class ImageTooLarge(ValueError):
+    """An image past `MAX_PIXELS`."""
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse an image of shape (H, W, ...) that is past the limit."""
+    if math.prod(shape[:2]) > MAX_PIXELS or math.prod(shape) > 4 * MAX_PIXELS:
+        size = "x".join(map(str, shape[1::-1] + shape[2:]))
+        raise ImageTooLarge(f"the image is {size}, and the limit is {MAX_PIXELS:,} pixels")
+
+
+def _decode(content: bytes) -> Pixels:
+    file = io.BytesIO(content)
+    if content.startswith(NPY_MAGIC):
+        header = np.lib.format
+        old = header.read_magic(file) == (1, 0)
+        check_size((header.read_array_header_1_0 if old else header.read_array_header_2_0)(file)[0])
+        return Pixels(np.load(io.BytesIO(content), allow_pickle=False))
+    if content.startswith(TIFF_MAGIC):
+        import tifffile
+
+        # Pillow lacks 16-bit and 64-bit floats, and tifffile lacks LZW and the float predictor.
+        with tifffile.TiffFile(file) as tiff:
+            page = tiff.pages.first
+            check_size(page.shape)
+            if page.bitspersample > 8 and page.compression in (1, 8, 32946) and page.predictor < 3:
+                return Pixels(page.asarray())
+    elif (pgm := PGM_HEADER.match(content)) and int(pgm[1]) > 255:
+        # Pillow would stretch the values so that the stated maximum becomes 65,535.
+        file = io.BytesIO(content[: pgm.start(1)] + b"65535" + content[pgm.end(1) :])
+    with Image.open(file, formats=FORMATS) as image:
+        check_size(image.size[::-1])
+        colours = np.asarray(image.convert("RGBA")) if image.mode == "P" else None
+        return Pixels(np.asarray(image), colours)

@@ -1,0 +1,75 @@
+"""objects.csv, as a program or a spreadsheet saves it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from dae.data.scan import Record
+
+REQUIRED = ("frame", "instance", "class", "split")
+COLUMNS = (*REQUIRED, "scene")
+SPLITS = ("train", "test")
+DELIMITERS = ",;\t|"
+HEADER_LINES = 20  # a title, or Excel's `sep=;`, may come first
+
+
+def class_name(text: str) -> str:
+    """The one spelling of a class: "Night Stand" becomes "night_stand"."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", text).strip().lower())
+
+
+def whole_number(text: str) -> int | None:
+    """The value of "7", "007" or "7.0", and None for anything else."""
+    match = re.fullmatch(r"\+?(\d{1,30})(?:[.,]0{1,2})?", text)  # "7,000" is ambiguous
+    return int(match[1]) if match else None
+
+
+def read_table(path: Path) -> Iterator[tuple[int, Record]]:
+    """Each row with its line. `frame` is as written, and a missing `scene` is ""."""
+    # Columns that are ignored may be in any encoding.
+    lines = io.StringIO(path.read_text("utf-8-sig", "replace")).readlines()
+    skipped, delimiter, header = _find_header(lines, path)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if "".join(cells).strip() and not cells[0].startswith("#"):
+                row = dict(zip(header, map(str.strip, cells), strict=False))
+                yield skipped + reader.line_num, _record(*(row.get(key, "") for key in COLUMNS))
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path}: line {skipped + reader.line_num}: {error}") from error
+
+
+def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The header's line, the delimiter that splits it into the required names, and all names."""
+    missing = list(REQUIRED)
+    for number, line in enumerate(lines[:HEADER_LINES], 1):
+        for delimiter in DELIMITERS:
+            row = line[: csv.field_size_limit()]
+            cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))
+            header = [cell.strip().lower() for cell in cells]
+            missing = min(missing, [key for key in REQUIRED if key not in header], key=len)
+            if not missing:
+                if repeated := [key for key in COLUMNS if header.count(key) > 1]:
+                    raise ValueError(f"{path}: line {number}: has the column {repeated[0]} twice")
+                return number, delimiter, header
+    raise ValueError(
+        f"{path}: has no column {', '.join(missing)}; it must be CSV in UTF-8, with the header "
+        + ",".join(REQUIRED)
+    )
+
+
+def _record(frame: str, instance: str, label: str, split: str, scene: str) -> Record:
+    for key, cell in zip(REQUIRED, (frame, instance, label, split), strict=True):
+        if not cell:
+            raise ValueError(f"the {key} is missing")
+        if "\N{REPLACEMENT CHARACTER}" in cell:
+            raise ValueError(f"the {key} is not in UTF-8; save the table as CSV UTF-8")
+    number = whole_number(instance)
+    if number is None:
+        raise ValueError(f"the instance must be a whole number, not {instance!r}")
+    if split.lower() not in SPLITS:
+        raise ValueError(f"the split must be train or test, not {split!r}")
+    return Record(frame, number, class_name(label), split.lower(), scene)
