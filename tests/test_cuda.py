@@ -3,7 +3,6 @@
 import functools
 import importlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -35,7 +34,10 @@ def has_gpu():
 
 @pytest.fixture(scope="module")
 def gpu():
-    with nullcontext() if has_gpu() else cuda_emulator.installed():
+    def without_pool():  # inside a pool's large allocations, memcheck would see no overrun
+        return importlib.import_module("cupy").cuda.using_allocator(None)
+
+    with without_pool() if has_gpu() else cuda_emulator.installed():
         yield importlib.import_module("dae.kernels.gpu")
 
 
@@ -182,15 +184,15 @@ def test_nan_reaches_the_loss(ops):
 
 @in_bf16
 def test_a_nan_made_by_an_update_reaches_the_products(ops):
-    layer = ops.load_layer(Layer.fresh(np.ones((1, 1), np.float32)))
-    x = np.full((1, 1), 0x7FFFFFFF, np.uint32).view(np.float32)  # a GPU's own NaN
+    ones = np.ones((1, 1), np.float32)
+    layer = ops.load_layer(Layer.fresh(ones))
+    solver = AdaDelta(decay=np.uint32(0x7FFFFFFF).view(np.float32))  # a GPU's own NaN
 
-    def step(tick, x, delta):
-        ops.update(x, delta, layer, AdaDelta(), tick.rate)
+    def step(tick, x):
+        ops.update(x, x, layer, solver, tick.rate)
         return []
 
-    ones = np.ones((1, 1), np.float32)
-    checks.one_step(ops, step, [x, ones])
+    checks.one_step(ops, step, [ones])
     assert np.isnan(ops.infer(lambda x: ops.forward(x, layer, "linear"), ones)).all()
 
 

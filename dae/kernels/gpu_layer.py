@@ -28,7 +28,8 @@ class GpuLayer:
     def frozen(cls, weights: np.ndarray, bias: np.ndarray, precision: str) -> "GpuLayer":
         """What the forward product reads."""
         stored = _rounded(_padded(weights), precision != "fp32")
-        return cls(*weights.shape, upload(stored), upload(_padded(bias[None])))
+        inputs, outputs = weights.shape
+        return cls(inputs, outputs, upload(stored), upload(_padded(bias[None])))
 
     @classmethod
     def trainable(cls, layer: Layer, precision: str) -> "GpuLayer":

@@ -4,7 +4,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 # Joined in this order rather than #included: CuPy's cache of binaries would miss an edited header.
-# They need no header of the CUDA toolkit either, which a machine with only NVRTC lacks.
+# They include no header of the CUDA toolkit either, so its version does not matter.
 FILES = (
     "ptx.cuh",
     "matrix.cuh",
@@ -78,7 +78,7 @@ def read(name: str) -> str:
 
     CuPy writes a source to a file in the locale's encoding, which may have no Greek.
     """
-    return (files("dae.kernels") / "cuda" / name).read_text(encoding="ascii", errors="ignore")
+    return (files("dae.kernels") / "cuda" / name).read_bytes().decode("ascii", "ignore")
 
 
 def source(precision: str) -> str:

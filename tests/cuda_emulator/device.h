@@ -19,6 +19,8 @@
 #define __device__
 #define __global__ static
 #define __launch_bounds__(...)
+#define __expf expf
+#define __logf logf
 
 struct Index { unsigned x, y, z; };
 struct alignas(8) uint2 { unsigned x, y; };

@@ -74,7 +74,7 @@ struct Output {
 enum Activation { LINEAR, SIGMOID, RELU };
 
 __device__ inline float sigmoid(float z) {
-    float small = expf(-fabsf(z));
+    float small = __expf(-fabsf(z));
     return (z >= 0 ? 1 : small) / (1 + small);
 }
 
