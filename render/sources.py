@@ -28,12 +28,16 @@ class Folder:
         self.root = root.resolve()
 
     def members(self, suffixes: tuple[str, ...]) -> Iterator[str]:
-        """The visible files with these suffixes, and links to folders outside, to be refused."""
-        for folder, folders, files in os.walk(self.root, onerror=_reraise):
+        """The visible files with these suffixes.
+
+        Folders that cannot be entered are listed too, so that opening them reports it.
+        """
+        for folder, folders, files in os.walk(self.root):
             prefix = "".join(f"{part}/" for part in Path(folder).relative_to(self.root).parts)
             folders[:] = [name for name in folders if not is_hidden(name)]
             for name in folders:
-                if not Path(os.path.realpath(Path(folder, name))).is_relative_to(self.root):
+                path = Path(os.path.realpath(Path(folder, name)))
+                if not path.is_relative_to(self.root) or not os.access(path, os.R_OK | os.X_OK):
                     yield prefix + name
             for name in files:
                 if name.lower().endswith(suffixes) and not is_hidden(name):
@@ -56,6 +60,8 @@ class Folder:
         path = Path(os.path.realpath(self.root / member))
         if not path.is_relative_to(self.root):
             raise ValueError("it is a link that leads outside the folder; copy it in")
+        if path.is_dir():
+            raise ValueError("it is a folder that cannot be read")
         if not path.is_file():
             raise ValueError("there is no such file")
         return path
@@ -85,6 +91,8 @@ class Archive:
         _check_size(entry.file_size)
         if entry.flag_bits & 1:
             raise ValueError("it is protected by a password; unpack the zip first")
+        if entry.compress_type == zipfile.ZIP_BZIP2:  # zipfile puts no bound on what it unpacks
+            raise ValueError("it is packed with bzip2; unpack the zip first")
         try:
             with archive.open(entry) as file:
                 yield file
@@ -143,7 +151,3 @@ def _name(entry: zipfile.ZipInfo) -> str:
 def _check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise ValueError(f"it has {size >> 20:,} MiB, and the limit is {MAX_FILE_BYTES >> 20} MiB")
-
-
-def _reraise(error: OSError) -> None:
-    raise error

@@ -103,6 +103,16 @@ def test_links_may_not_lead_outside(tmp_path):
     assert len(Collection(tmp_path / "m" / "out.off").load("out.off").mesh.faces) == 1
 
 
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can read everything")
+def test_an_unreadable_folder_is_reported_and_the_rest_is_read(tmp_path):
+    write_folder(tmp_path, {"a.off": triangle(), "locked/b.off": triangle()})
+    (tmp_path / "locked").chmod(0)
+    collection = Collection(tmp_path)
+    model, error = load_models(collection, collection.names)
+    (tmp_path / "locked").chmod(0o700)
+    assert (model.name, str(error)) == ("a.off", "locked: it is a folder that cannot be read")
+
+
 def test_names_from_a_zip_stay_relative(tmp_path):
     files = dict.fromkeys(["../a.off", "/b.off", "bed\\c.off", "./d.off", "XX.off"], triangle())
     path = write_zip(tmp_path / "m.zip", files)
@@ -122,6 +132,12 @@ def test_damage_in_a_zip_costs_one_file(tmp_path, method):
     path.write_bytes(content[:-30])
     with pytest.raises(ValueError, match="damaged or incomplete"):
         Collection(path)
+
+
+def test_bzip2_is_refused(tmp_path):
+    path = write_zip(tmp_path / "m.zip", {"a.off": triangle()}, zipfile.ZIP_BZIP2)
+    with pytest.raises(ValueError, match="unpack the zip first"):
+        Collection(path).load("a.off")
 
 
 def test_size_limits(tmp_path, monkeypatch):

@@ -221,6 +221,12 @@ def test_gltf_instances_all_count():
     assert area(vertices, faces) == pytest.approx(2 * AREA)
 
 
+def test_gltf_strips_count_and_lines_do_not():
+    strip = {"attributes": {"POSITION": 0}, "indices": 1, "mode": 5}
+    content = glb(faces=[0, 1, 6, 7], meshes=[{"primitives": [strip, strip | {"mode": 1}]}])
+    assert area(*read_triangles(content, ".glb", {})) == pytest.approx(4)
+
+
 BROKEN = {
     "empty.off": (b"", "empty"),
     "empty.glb": (b"", "empty"),
@@ -306,6 +312,16 @@ def test_triangles_cover_a_concave_polygon_exactly(count, seed):
     vertices = np.column_stack([x, y, 0 * x]) @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
     faces = triangulate(vertices, np.arange(count), np.array([count]))
     assert area(vertices, faces) == pytest.approx(shoelace)
+
+
+@given(st.lists(st.integers(1, 4), min_size=2, max_size=30), st.booleans())
+def test_triangles_cover_a_skyline_with_many_corners_in_line(heights, turned):
+    top = [(x + side, height, 0) for x, height in enumerate(heights) for side in (0, 1)]
+    vertices = np.array([*top, *((x, 0, 0) for x in range(len(heights), -1, -1))], float)
+    if turned:
+        vertices = vertices @ np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    faces = triangulate(vertices, np.arange(len(vertices)), np.array([len(vertices)]))
+    assert area(vertices, faces) == pytest.approx(sum(heights))
 
 
 def test_a_polygon_may_have_a_bridged_hole_and_straight_corners():

@@ -54,6 +54,7 @@ TABLES = {
     "case": TABLE.upper().replace("KITCHEN", "kitchen").replace("_", " ").encode(),
     "empty rows": TABLE.replace("\n", "\n,,,,\n\n").encode(),
     "lost zeros": TABLE.replace("00", "").replace(",1,", ",1.0,").encode(),
+    "exponents": TABLE.replace("0012", "1.2E+01").encode(),
     "spaces and quotes": TABLE.replace(",", " , ").replace("bed ", '"bed"').encode(),
     "another column": "".join(f'"é,;",{line}\n' for line in TABLE.splitlines()).encode("cp1252"),
 }

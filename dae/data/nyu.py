@@ -40,8 +40,8 @@ def read_nyu(path: Path, raw: bool = False) -> ScanSet:
         names, scenes = _strings(file, "names"), _strings(file, "scenes")
     splits = _read_splits(path.with_name("splits.mat"))
     status = path.stat()
-    key = (str(path), status.st_size, status.st_mtime_ns, raw, MIN_PIXELS)
-    objects = cached("nyu", key, partial(_find_objects, path, raw))["objects"].tolist()
+    version = (str(path), status.st_size, status.st_mtime_ns, raw, MIN_PIXELS)
+    objects = cached("nyu", version, partial(_find_objects, path, raw))["objects"].tolist()
     if any(frame > len(scenes) or number // PER_LABEL > len(names) for frame, number in objects):
         raise ValueError(f"{path}: has too few `names` or `scenes`")
     labels = [class_name(name) for name in names]

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 from dae.data.scan import Record
@@ -22,9 +23,12 @@ def class_name(text: str) -> str:
 
 
 def whole_number(text: str) -> int | None:
-    """The value of "7", "007" or "7.0", and None for anything else."""
-    match = re.fullmatch(r"\+?(\d{1,30})(?:[.,]0{1,2})?", text)  # "7,000" is ambiguous
-    return int(match[1]) if match else None
+    """The value of "7", "007", "7.0" or "7E+00", and None for anything else."""
+    # Three decimals could be a group of thousands.
+    if not re.fullmatch(r"\+?\d{1,30}([.,]0{1,2}|([.,]\d+)?[Ee]\+0\d)?", text):
+        return None
+    number = Fraction(text.replace(",", "."))
+    return int(number) if number.denominator == 1 else None
 
 
 def read_table(path: Path) -> Iterator[tuple[int, Record]]:
@@ -72,4 +76,6 @@ def _record(frame: str, instance: str, label: str, split: str, scene: str) -> Re
         raise ValueError(f"the instance must be a whole number, not {instance!r}")
     if split.lower() not in SPLITS:
         raise ValueError(f"the split must be train or test, not {split!r}")
+    room = whole_number(scene)  # one room must not become two through "7" and "7.0"
+    scene = scene if room is None else str(room)
     return Record(frame, number, class_name(label), split.lower(), scene)

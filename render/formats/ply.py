@@ -104,7 +104,7 @@ def _read_binary(
     content: bytes, start: int, elements: list[Element]
 ) -> tuple[np.ndarray, np.ndarray]:
     data = np.frombuffer(content, np.uint8)
-    vertices = corners = sizes = np.empty(0)
+    vertices, corners, sizes = np.empty((0, 3)), np.empty(0), np.empty(0, np.int64)
     for element in elements:
         if element.name == "vertex":
             columns = [_column(element, (axis,), False) for axis in "xyz"]

@@ -5,7 +5,8 @@ from numba import njit
 
 from render.formats import check_face_count
 
-MAX_CORNERS = 20_000  # of one polygon, since clipping a concave one takes quadratic time
+MAX_CORNERS = 10_000  # of one polygon, since clipping a concave one takes quadratic time
+STRAIGHT = 1e-11  # a smaller turn is rounding, whose sign would differ from test to test
 
 
 def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     count = np.maximum(sizes - 2, 0).sum()
     check_face_count(count)
     triangles = np.empty((count, 3), np.int64)
-    flat, links = np.empty((sizes.max(), 2)), np.empty((3, sizes.max()), np.int64)
+    flat, links = np.empty((sizes.max(), 2)), np.empty((2, sizes.max()), np.int64)
     _clip_all(np.ascontiguousarray(vertices, np.float64), corners, sizes, flat, links, triangles)
     return triangles
 
@@ -40,7 +41,7 @@ def _clip_all(
     triangles: np.ndarray,
 ) -> None:
     """Fill `triangles`. `flat` and `links` are scratch space for the largest polygon."""
-    before, after, reflex = links[0], links[1], links[2]
+    before, after = links[0], links[1]  # each remaining corner's neighbours
     first, done = 0, 0
     for size in sizes:
         polygon = corners[first : first + size]
@@ -48,24 +49,22 @@ def _clip_all(
         if size < 3:
             continue
         _flatten(vertices, polygon, flat)
-        reflexes = 0
+        fan = True  # serves a convex polygon, and what is left of one that crosses itself
         for i in range(size):
             before[i], after[i] = (i - 1) % size, (i + 1) % size
-            if _turn(flat, before[i], i, after[i]) < 0:
-                reflex[reflexes] = i
-                reflexes += 1
-        b, left, tried, budget = 1, size, 0, 50 * size
+            fan &= _turn(flat, before[i], i, after[i]) >= 0
+        b, left, tried = 1, size, 0
         while left > 2:
             a, c = before[b], after[b]
-            # A polygon that crosses itself may have no ear, and is then cut anywhere.
-            if tried > left or budget < 0 or _is_ear(flat, a, b, c, reflex[:reflexes]):
+            fan |= tried > left
+            if fan or _is_ear(flat, before, after, b):
                 triangles[done, 0], triangles[done, 1] = polygon[a], polygon[b]
                 triangles[done, 2] = polygon[c]
                 after[a], before[c] = c, a
                 done, left, tried = done + 1, left - 1, 0
-                b = a if reflexes else c  # the next ear is most likely beside this one
+                b = c if fan else a  # the next ear is most likely beside this one
             else:
-                b, tried, budget = c, tried + 1, budget - 1
+                b, tried = c, tried + 1
 
 
 @njit(cache=True, nogil=True)
@@ -86,21 +85,26 @@ def _flatten(vertices: np.ndarray, polygon: np.ndarray, flat: np.ndarray) -> Non
 
 
 @njit(cache=True, nogil=True)
-def _is_ear(flat: np.ndarray, a: int, b: int, c: int, reflex: np.ndarray) -> bool:
-    """Whether the corner at b is convex, with no reflex corner inside its triangle."""
+def _is_ear(flat: np.ndarray, before: np.ndarray, after: np.ndarray, b: int) -> bool:
+    """Whether the corner at b is convex, and the rest of the outline stays out of its triangle."""
+    a, c = before[b], after[b]
     turn = _turn(flat, a, b, c)
     if turn <= 0:
         return turn == 0  # a triangle without area can always go
-    for p in reflex:
+    p = after[c]
+    while p != a:
         ab, bc, ca = _turn(flat, a, b, p), _turn(flat, b, c, p), _turn(flat, c, a, p)
-        at_corner = (ab == 0) + (bc == 0) + (ca == 0) >= 2  # as at a bridge to a hole
-        if ab >= 0 and bc >= 0 and ca >= 0 and not at_corner:
-            return False
+        if ab >= 0 and bc >= 0 and ca >= 0:
+            at_corner = (ab == 0) + (bc == 0) + (ca == 0) >= 2  # as at a bridge to a hole
+            if not at_corner and _turn(flat, before[p], p, after[p]) <= 0:
+                return False
+        p = after[p]
     return True
 
 
 @njit(cache=True, nogil=True)
 def _turn(flat: np.ndarray, a: int, b: int, c: int) -> float:
     """Twice the signed area of a triangle: positive if it runs anticlockwise."""
-    ux, uy = flat[b, 0] - flat[a, 0], flat[b, 1] - flat[a, 1]
-    return ux * (flat[c, 1] - flat[a, 1]) - uy * (flat[c, 0] - flat[a, 0])
+    left = (flat[b, 0] - flat[a, 0]) * (flat[c, 1] - flat[a, 1])
+    right = (flat[b, 1] - flat[a, 1]) * (flat[c, 0] - flat[a, 0])
+    return left - right if abs(left - right) > STRAIGHT * abs(left) else 0.0
