@@ -16,7 +16,7 @@ from dae.data.scan import Scan
 from render.camera import placement, world_to_camera
 from render.mesh import Mesh
 from render.raster import rasterise
-from retrieval.fit.align import Pose, compare, handicap, search
+from retrieval.fit.align import Pose, compare, cost_of, search
 from retrieval.fit.evidence import gather, outlines, window
 from retrieval.fit.field import mesh_field
 
@@ -26,8 +26,8 @@ FINALISTS = 24  # are rendered
 REFINED = 12  # take a step on their true mesh
 POLISHED, POLISH_STEPS = 4, 4
 RIVAL = 1.2  # a second pose at most this much worse is rendered too, such as a dresser's back
-POOR_ERROR = 0.04  # metres
-FIT_WEIGHT, ERROR_FLOOR = 0.2, 0.002  # metres; see `_score`
+POOR_ERROR = 0.045  # metres
+FIT_WEIGHT = 0.2  # metres; see `_score`
 
 Shape = Mapping[str, np.ndarray]
 
@@ -113,7 +113,7 @@ def rerank(
 
     def score(trial: _Trial) -> float:
         i = trial.candidate
-        return float(_score(priors[i], trial.error * handicap(trial.pose, likely[i])))
+        return float(_score(priors[i], cost_of(trial.error, trial.pose, likely[i])))
 
     for count, steps in (max(REFINED, top), 1), (POLISHED, POLISH_STEPS):
         leaders = {trial.candidate for trial in _best_of_each(trials, score)[:count]}
@@ -129,7 +129,7 @@ def rerank(
 
 def _score(prior: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
     """Prior and fit together. A near-perfect fit overrules the prior; a mediocre one nudges it."""
-    return prior + FIT_WEIGHT / (cost + ERROR_FLOOR)
+    return prior + FIT_WEIGHT / cost
 
 
 def _promising(priors: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:

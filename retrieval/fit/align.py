@@ -26,6 +26,7 @@ from retrieval.fit.field import (
 CAP = 0.1  # metres
 COARSE_SOFTNESS, FINE_SOFTNESS = 0.03, 0.005  # metres; larger distances pull no harder
 FREE_WEIGHT = 1.5  # of the surface samples against the scanned points; most samples are hidden
+ERROR_FLOOR = 0.002  # metres added to every error, since no sensor tells smaller ones apart
 FLOOR_PULL = 0.05  # of the floor on the model's base, as a share of the scanned points' pull
 FLOOR_SLACK = 0.15  # metres above or below the floor at which a model no longer stands on it
 FLOATING_COST = 0.15  # the share by which that raises the cost
@@ -41,15 +42,22 @@ Pose = tuple[float, float, float, float, float]
 
 
 @kernel
-def handicap(pose: Pose, size: float) -> float:
-    """The factor on a fit's error for not standing on the floor, and for an unlikely scale.
+def cost_of(error: float, pose: Pose, size: float) -> float:
+    """A fit's error, raised for not standing on the floor and for an unlikely scale.
 
     `size` is the likely scale, or 0 if none is known.
     """
-    unlikely = max(abs(math.log(pose[4] / size)) - SIZE_SLACK, 0.0) if size > 0 else 0.0
     floating = min((pose[2] / FLOOR_SLACK) ** 2, 1.0)
     sunk = max(-pose[2] - FLOOR_SLACK, 0.0)
-    return 1 + FLOATING_COST * floating + SUNK_COST * sunk + SIZE_COST * unlikely**2
+    handicap = FLOATING_COST * floating + SUNK_COST * sunk + SIZE_COST * _oversize(pose, size) ** 2
+    return (error + ERROR_FLOOR) * (1 + handicap)
+
+
+@inlined
+def _oversize(pose: Pose, size: float) -> float:
+    """The logarithm of how far a pose's scale lies above the likely range; negative below it."""
+    ratio = math.log(pose[4] / size) if size > 0 else 0.0
+    return ratio - min(max(ratio, -SIZE_SLACK), SIZE_SLACK)
 
 
 @kernel
@@ -77,8 +85,8 @@ def search(
             for step in range(rounds[r, 1] + 1):
                 costs[i] = _coarse(evidence, cells, box, samples, pose, rounds[r, 0], system)
                 if step < rounds[r, 1]:
-                    pose = _step(system, pose)
-            costs[i] *= handicap(pose, size)
+                    pose = _step(system, pose, _oversize(pose, size))
+            costs[i] = cost_of(costs[i], pose, size)
             poses[i, 0], poses[i, 1], poses[i, 2], poses[i, 3], poses[i, 4] = pose
         alive = _keep_best(poses, costs, alive, rounds[r, 2])
     return poses[:alive], costs[:alive]
@@ -177,8 +185,11 @@ def _pull(
 
 
 @kernel
-def _step(system: np.ndarray, pose: Pose) -> Pose:
-    """The pose after one damped Gauss-Newton step. It uses `system` up."""
+def _step(system: np.ndarray, pose: Pose, oversize: float) -> Pose:
+    """The pose after one damped Gauss-Newton step. It uses `system` up.
+
+    Where the scan leaves them open, the base drifts to the floor and the scale sheds `oversize`.
+    """
     x, y, z, yaw, scale = pose
     pull = system[0, 0] + system[1, 1] + system[2, 2] + 1e-9
     floor = FLOOR_PULL * pull / (1 + (2 * z / FLOOR_SLACK) ** 4)
@@ -186,6 +197,7 @@ def _step(system: np.ndarray, pose: Pose) -> Pose:
     system[2, 5] -= floor * z
     for i in range(5):
         system[i, i] += DAMPING * pull * (1.0 if i < 3 else (scale / 3) ** 2)
+    system[4, 5] -= DAMPING * pull * (scale / 3) ** 2 * oversize
     for i in range(5):  # Gaussian elimination, which needs no pivots on a definite matrix
         for j in range(i + 1, 5):
             factor = system[i, j] / system[i, i]
@@ -209,7 +221,7 @@ def _coarse(
     count: int,
     system: np.ndarray,
 ) -> float:
-    """The cost of a pose on `count` points of the scan and of the model. It fills `system`."""
+    """The error of a pose on `count` points of the scan and of the model. It fills `system`."""
     depth, _, projection, _, points, normals, scan_cells, scan_box = evidence
     origin, cos, sin, scale = pose[:3], math.cos(pose[3]), math.sin(pose[3]), pose[4]
     system.fill(0)
@@ -284,7 +296,7 @@ def compare(
                 distance = min(max(distance - pixel * z / 2, distance / 2), seen - z)
                 cost = max(cost, _pull(system, minus(q, origin), n, -distance, 1.0, FINE_SOFTNESS))
             total += cost
-    return total / count, _step(system, pose)
+    return total / count, _step(system, pose, 0.0)
 
 
 @inlined

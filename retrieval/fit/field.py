@@ -34,8 +34,11 @@ def mesh_field(vertices: np.ndarray, faces: np.ndarray) -> dict[str, np.ndarray]
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     box, nearest, squares = _grid(low, high, MESH_MARGIN + (high - low) / MESH_CELLS, MESH_CELLS)
     _seed_triangles(vertices, np.ascontiguousarray(faces, np.int64), box, nearest, squares)
-    touched = np.argwhere(squares < FAR)
-    samples = nearest[tuple(touched[scattered(touched)].T)]
+    seeded = np.argwhere(squares < FAR)
+    points = nearest[tuple(seeded.T)]
+    off_centre = np.abs((points - box[:3]) / box[3:6] - seeded - 0.5).max(axis=1)
+    own = off_centre <= max(off_centre.min(), 0.5)  # points that lie in their cell
+    samples = points[own][scattered(seeded[own])]
     return {
         "cells": _finish(box, nearest, squares),
         "box": box,
@@ -202,10 +205,10 @@ def _surface_squares(xyz: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _span(box: np.ndarray, axis: int, a: float, b: float, c: float) -> tuple[int, int]:
-    """The half-open range of cells that three coordinates span."""
-    low, side = box[axis], box[3 + axis]
-    return int((min(a, b, c) - low) / side), int((max(a, b, c) - low) / side) + 1
+def _span(low: float, side: float, a: float, b: float, c: float) -> tuple[int, int]:
+    """The half-open range of cells that three coordinates span, and that `look_up` leans into."""
+    first, last = (min(a, b, c) - low) / side - LEAN, (max(a, b, c) - low) / side + LEAN
+    return int(first), int(last) + 1
 
 
 @kernel
@@ -216,15 +219,17 @@ def _seed_triangles(
     nearest: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    """Offer each triangle's nearest point to the cells that it may pass through."""
+    """Offer each triangle's nearest point to the cells that it may pass through or beside."""
     for face in range(len(faces)):
         a, b = row(vertices, faces[face, 0]), row(vertices, faces[face, 1])
         c = row(vertices, faces[face, 2])
         normal = unit(cross(minus(b, a), minus(c, a)))[0]
-        reach = (abs(normal[0]) * box[3] + abs(normal[1]) * box[4] + abs(normal[2]) * box[5]) / 2
-        i0, i1 = _span(box, np.int64(0), a[0], b[0], c[0])
-        j0, j1 = _span(box, np.int64(1), a[1], b[1], c[1])
-        k0, k1 = _span(box, np.int64(2), a[2], b[2], c[2])
+        reach = (abs(normal[0]) * box[3] + abs(normal[1]) * box[4] + abs(normal[2]) * box[5]) * (
+            0.5 + LEAN
+        )
+        i0, i1 = _span(box[0], box[3], a[0], b[0], c[0])
+        j0, j1 = _span(box[1], box[4], a[1], b[1], c[1])
+        k0, k1 = _span(box[2], box[5], a[2], b[2], c[2])
         for i in range(i0, i1):
             for j in range(j0, j1):
                 for k in range(k0, k1):
