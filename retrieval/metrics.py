@@ -154,7 +154,7 @@ def _evaluate(
 
     spread(run, range(0, count, batch))
     per_class = {labels[c]: Figures(**means(table[wanted == c])) for c in np.unique(wanted)}
-    per_query = dict(zip(FIGURES, table.T, strict=False))
+    per_query: dict[str, np.ndarray] = dict(zip(FIGURES, table.T, strict=False))
     per_query |= {"pr": table[:, len(FIGURES) :], "first": first}
     return Evaluation(**means(table), per_class=per_class, per_query=per_query)
 

@@ -19,8 +19,6 @@ SHALLOWEST = 0.1  # metres: a flatter object's range is not stretched further
 
 def depth_crop(scan: Scan) -> np.ndarray:
     """The masked object as a float32 image (SIDE, SIDE): centred, its aspect kept, near bright."""
-    from scipy.ndimage import distance_transform_edt
-
     if not scan.depth[scan.mask].any():
         raise ValueError("the mask covers no pixel that has a depth reading")
     rows, columns = (np.flatnonzero(scan.mask.any(axis=axis)) for axis in (1, 0))
@@ -29,16 +27,18 @@ def depth_crop(scan: Scan) -> np.ndarray:
     known = mask & (depth > 0)
     near, far = np.percentile(depth[known], [OUTLIERS, 100 - OUTLIERS])
     if (known != mask).any():  # a hole's rim would look like an outline: use the nearest reading
-        depth = depth[tuple(distance_transform_edt(~known, None, False, True))]
+        from scipy.ndimage import distance_transform_edt
+
+        nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
+        depth = depth[tuple(nearest)]
     away = np.clip((depth - near) / max(far - near, SHALLOWEST), 0, 1)
     image = Image.fromarray((mask * (1 - (1 - FARTHEST) * away)).astype(np.float32))
     inner = SIDE - 2 * MARGIN
     width, height = (max(1, round(side * inner / max(image.size))) for side in image.size)
     top, left = (SIDE - height) // 2, (SIDE - width) // 2
     crop = np.zeros((SIDE, SIDE), np.float32)
-    crop[top : top + height, left : left + width] = image.resize(
-        (width, height), Image.Resampling.BILINEAR
-    )
+    resized = image.resize((width, height), Image.Resampling.BILINEAR)
+    crop[top : top + height, left : left + width] = np.asarray(resized)
     return crop
 
 
