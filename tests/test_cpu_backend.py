@@ -50,6 +50,7 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     rng = np.random.default_rng(0)
     images, schedule = checks.depth_like(rng, 60, 1300), checks.random_schedule(rng, 3, 50, 60, 5)
     monkeypatch.setattr(threads, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(threads, "_helpers", ThreadPoolExecutor(4))
     results = []
     for cores in 1, 5:
         monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
@@ -72,6 +73,12 @@ def test_inference_from_many_threads_and_in_any_company():
     with ThreadPoolExecutor(8) as pool:
         parts = list(pool.map(encode, np.split(images, [1, 3, 50, 100, 107, 170, 200, 260])))
     assert np.array_equal(np.concatenate(parts), encode(images))
+
+
+def test_an_error_in_any_batch_reaches_the_caller():
+    frozen = OPS.load_frozen(np.ones((3, 4), np.float32), np.ones(4, np.float32))
+    with pytest.raises(ValueError, match="expected a matrix of shape"):
+        OPS.infer(lambda x: OPS.forward(x, frozen, "relu"), np.ones((1000, 5), np.uint8))
 
 
 def test_images_may_be_read_only_and_strided():

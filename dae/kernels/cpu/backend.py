@@ -1,6 +1,7 @@
 """`Backend`'s operations, as calls to the kernels."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from dae.kernels.cpu import elementwise, products
 from dae.kernels.cpu.elementwise import ACTIVATIONS, F
 from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TASK_GROUPS, TILE, Packed
-from dae.kernels.cpu.threads import aligned_zeros, spread, workspace
+from dae.kernels.cpu.threads import aligned_zeros, spread, spread_map, workspace
 from dae.nn import AdaDelta, Backend, Layer, Schedule, Tick
 from dae.nn.layers import Activation
 from dae.parallel import cores
 
-INFER_BATCH = 22 * ROWS  # enough to hide the reading of the weights
+INFER_BATCH = 17 * ROWS  # hides the reading of the weights, yet its sums fit the fastest cache
 ELEMENT_WORK = 32  # one pass over a number in memory takes as long as this many multiply-adds
 TASKS_PER_CORE = 12
 NOTHING = np.empty((0, 0), F)
@@ -69,7 +70,7 @@ class CpuBackend(Backend):
             return function(self.gather(images, slice(start, start + INFER_BATCH)))
 
         starts = range(0, len(images), INFER_BATCH)
-        return np.concatenate([workspace.step(apply, start) for start in starts])
+        return np.concatenate(spread_map(partial(workspace.step, apply), starts))
 
     def gather(self, images: np.ndarray, rows: Any) -> np.ndarray:
         batch = images[rows]

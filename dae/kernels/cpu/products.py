@@ -39,6 +39,7 @@ ROWS = 6
 PANEL = 64
 TILE = ROWS * PANEL
 BLOCK = PANEL * PANEL
+VALUES_AHEAD = 32 * LINE  # how far ahead the left operand is prefetched
 
 # One task of `update` covers this many groups of inputs. Packed, they fit the second-level cache.
 TASK_GROUPS = 88
@@ -80,6 +81,7 @@ def multiply_tile(
         s3, s4 = load(sums, j + 3 * PANEL), load(sums, j + 4 * PANEL)
         s5 = load(sums, j + 5 * PANEL)
         for n in range(left.starts[part, group], left.starts[part, group + 1]):
+            prefetch(values, ROWS * n + VALUES_AHEAD)
             prefetch(ahead, first)
             first, second, third = second, third, first + LINE
             row = load(panel, offsets[np.uintp(n)] + j)  # unsigned: no test for a negative index
@@ -103,13 +105,13 @@ def pack(matrix: np.ndarray, left: Packed, part: int) -> None:
         rows = matrix[group * ROWS :]
         for k in range(depth):
             # Always written, but kept only by moving on: a branch would be mispredicted.
-            used = False
+            size = ZERO
             for r in range(ROWS):
-                value = rows[r, k] if r < len(rows) else ZERO
+                value = rows[np.uintp(min(r, len(rows) - 1)), k]  # a short group repeats a row
                 values[np.uintp(ROWS * n + r)] = value
-                used |= value != ZERO
+                size += abs(value)
             offsets[np.uintp(n)] = k * PANEL
-            n += used
+            n += size != ZERO
         starts[group + 1] = n
 
 
@@ -135,8 +137,9 @@ def multiply_block(
     gap = BLOCK // 3
     share = gap // groups
     for group in range(groups):
-        ahead = following[group * share :]
-        multiply_tile(left, part, group, block, sums[group * ROWS :], ahead, gap)
+        if left.starts[part, group] < left.starts[part, group + 1]:
+            ahead = following[group * share :]
+            multiply_tile(left, part, group, block, sums[group * ROWS :], ahead, gap)
 
 
 @kernel

@@ -16,7 +16,8 @@ from dae.parallel import cores
 ALIGNMENT = 64  # bytes: a vector that straddles two cache lines costs two loads
 WORK_PER_THREAD = 4_000_000  # multiply-adds: about as long as it takes to wake a thread
 
-_helpers = ThreadPoolExecutor(cores(), "dae-kernels")  # it starts no thread before it is used
+# The caller works too, so it has one helper fewer than cores. None starts before it is needed.
+_helpers = ThreadPoolExecutor(max(cores() - 1, 1), "dae-kernels")
 
 
 def spread(run: Callable[[np.ndarray], None], work: int) -> None:
@@ -33,6 +34,21 @@ def spread(run: Callable[[np.ndarray], None], work: int) -> None:
     finally:
         for helper in [helper for helper in helpers if not helper.cancel()]:
             helper.result()
+
+
+def spread_map(function: Callable[[int], np.ndarray], items: range) -> list[np.ndarray]:
+    """`map` on the kernels' own threads, so that kernels inside it take only the idle ones."""
+    results, remaining = {}, iter(items)
+
+    def run(_: np.ndarray) -> None:
+        try:
+            for item in remaining:
+                results[item] = function(item)
+        finally:
+            list(remaining)  # after an error or Ctrl-C, leave the other threads nothing to do
+
+    spread(run, len(items) * WORK_PER_THREAD)
+    return [results[item] for item in items]
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
