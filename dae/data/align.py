@@ -37,7 +37,7 @@ def _view_angles(points: np.ndarray, normals: np.ndarray, kinds: np.ndarray) -> 
         level = complex(normals[i, 0], normals[i, 1])
         level *= level
         votes += level * level * (1.0 if kinds[i] == INSIDE else 0.1)
-        if kinds[i] != AROUND:
+        if kinds[i] < AROUND:
             x, y = x + points[i, 0], y + points[i, 1]
     sight, axes = np.arctan2(-x, y), np.arctan2(votes.imag, votes.real) / 4
     return sight, (axes - sight + np.pi / 4) % (np.pi / 2) - np.pi / 4

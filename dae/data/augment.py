@@ -62,7 +62,7 @@ def holed(scan: Scan, rng: np.random.Generator) -> Scan:
 
 def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
     """A slightly different object, seen with a slightly wrong idea of the floor."""
-    own = surface.points[surface.kinds != AROUND]
+    own = surface.points[surface.kinds < AROUND]
     if not len(own):
         return surface
     size, wide, long, lean_x, lean_y, lift = rng.standard_normal(6)

@@ -1,6 +1,7 @@
 """Gather the models and scans that a command names, and split the scans by room."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from dae.data.builtin import builtin_models, builtin_scans
 from dae.data.folder import class_name, read_scans
 from dae.data.models import load_models
-from dae.data.scan import Record, ScanSet
+from dae.data.scan import ScanSet
 from dae.methods.base import TrainingData
 from dae.progress import say, track
 from render.collection import Collection
@@ -17,7 +18,7 @@ from render.mesh import Model
 FIVE = ("bathtub", "bed", "chair", "desk", "dresser")
 SEVEN = (*FIVE, "monitor", "night_stand")
 CLASS_SETS = {"5": FIVE, "7": SEVEN, "10": (*SEVEN, "sofa", "table", "toilet")}
-FOLDS = 4  # one room in this many is a validation room
+VALIDATION_SHARE = 0.25  # of the training scans
 
 
 @dataclass(frozen=True)
@@ -46,18 +47,18 @@ class Dataset:
     def training(self, validate: bool = False, share: float = 1.0) -> TrainingData:
         """What a method may learn from.
 
-        `validate` sets the validation rooms aside, and `share` keeps that share of the others.
+        `validate` sets the validation rooms aside, and `share` keeps that share of the other scans.
         """
         train = self.scans.where(lambda r: r.split == "train")
-        held = train.where(lambda r: validate and is_validation(r))
-        kept = train.where(lambda r: not (validate and is_validation(r)))
-        kept = kept.where(lambda r: _lot(f"share {r.scene}") < share)
-        return TrainingData(self.classes, self.models, kept, held)
-
-
-def is_validation(record: Record) -> bool:
-    """Whether a training scan is in a validation room. That depends on the room's name alone."""
-    return _lot(record.scene) < 1 / FOLDS
+        held = _rooms(train, VALIDATION_SHARE if validate else 0, "validation")
+        rest = train.where(lambda r: r.scene not in held)
+        kept = _rooms(rest, share, "training")
+        return TrainingData(
+            self.classes,
+            self.models,
+            rest.where(lambda r: r.scene in kept),
+            train.where(lambda r: r.scene in held),
+        )
 
 
 def parse_categories(text: str) -> tuple[str, ...]:
@@ -107,6 +108,12 @@ def _labelled_models(path: Path, wanted: Sequence[str] | None, up: str | None) -
     return models
 
 
-def _lot(name: str) -> float:
-    """A number in [0, 1) that depends on `name` alone."""
-    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) / 2**32
+def _rooms(scans: ScanSet, share: float, purpose: str) -> set[str]:
+    """Whole rooms that hold at most that share of the scans, in an order fixed by their names."""
+    counts = Counter(record.scene for record in scans.records)
+    rooms, room_for = set(), share * len(scans)
+    for room in sorted(counts, key=lambda r: hashlib.sha256(f"{purpose} {r}".encode()).digest()):
+        if counts[room] <= room_for:
+            rooms.add(room)
+            room_for -= counts[room]
+    return rooms

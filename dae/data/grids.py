@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from dae.data.align import aligned, trimmed_box
-from dae.data.points import AROUND, CONTACT, CUT_OFF, INSIDE, OCCLUDED, SILHOUETTE, Surface
+from dae.data.points import AROUND, CONTACT, CUT_OFF, INSIDE, OCCLUDED, SILHOUETTE, STRAY, Surface
 
 EDGE_KINDS = ("silhouette", "contact", "occluded", "cut_off")
 
@@ -35,6 +35,7 @@ GRIDS: dict[str, list[tuple[tuple[str, ...], dict[str, int]]]] = {
         (EDGE_KINDS, {"box_x": 4, "box_y": 2, "box_z": 4}),
         (EDGE_KINDS, {"z": 14, "slope": 3}),
         (("edge",), {"box_x": 4, "box_z": 4, "outward": 9}),
+        (("stray",), {"box_y": 7, "z": 10, "slope": 3}),
     ],
     "surroundings": [
         (("around_x", "around_y", "around_z"), {"box_x": 6, "box_y": 6, "z": 6}),
@@ -74,8 +75,8 @@ GOLDEN = 0.6180339887498949
 def encode(surface: Surface) -> np.ndarray:
     """The uint8 vector (SIZE,) of a surface: the groups of grids, then the measures."""
     surface, aside = aligned(surface)
-    own = np.flatnonzero(surface.kinds != AROUND)
-    box = trimmed_box(surface.points, surface.kinds != AROUND)
+    own = np.flatnonzero(surface.kinds < AROUND)
+    box = trimmed_box(surface.points, surface.kinds < AROUND)
     rows = np.zeros(len(surface.points) + PAIRS, TRAITS)
     _point_traits(rows[PAIRS:], surface, own, box)
     _pair_traits(rows[:PAIRS], surface, own)
@@ -105,6 +106,9 @@ def _point_traits(rows: Any, surface: Surface, own: np.ndarray, box: np.ndarray)
         z = surface.points[i, 2]
         nx, ny, nz = surface.normals[i, 0], surface.normals[i, 1], surface.normals[i, 2]
         t.z, t.slope = z / CEILING, (nz + 0.25) / 1.25
+        if kind == STRAY:
+            t.stray, t.box_y = 100 / (len(own) + 20), _squeeze(y, 0.7)
+            continue
         if kind == AROUND:
             gap = np.sqrt(max(abs(x) - width / 2, 0.0) ** 2 + max(abs(y) - length / 2, 0.0) ** 2)
             if gap < REACH:
@@ -191,7 +195,7 @@ def _draw_measures(surface: Surface, box: np.ndarray, aside: float, bars: np.nda
     level, plumb = np.zeros(len(surface.kinds), np.bool_), np.zeros(len(surface.kinds), np.bool_)
     total, level_area = 1e-9, 0.0
     for i in range(len(surface.kinds)):
-        if surface.kinds[i] != AROUND:
+        if surface.kinds[i] < AROUND:
             level[i], plumb[i] = surface.normals[i, 2] > 0.8, abs(surface.normals[i, 2]) < 0.4
             total += surface.areas[i]
             level_area += surface.areas[i] * level[i]

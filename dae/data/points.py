@@ -14,9 +14,12 @@ SPACING = 0.025  # metres between the pixels of a focused scan, at the object's 
 MARGIN = 0.5  # metres of surroundings that a focused scan keeps on each side
 BORDER = 3  # an object this many focused pixels from the frame's edge is taken to be cut off
 GRAZING = 0.12  # surfaces seen at a smaller cosine than this are smears between two depths
+STRAYS, SLACK = 0.04, 0.15  # the share of depths cut at each end, and the metres given back
+FARTHEST = 12.0  # metres
 
-# What lies beside a point, in the image. AROUND marks points that are not the object's.
-INSIDE, SILHOUETTE, CONTACT, OCCLUDED, CUT_OFF, AROUND = range(6)
+# The kinds of point. The first five are the object's, by what lies beside them in the image.
+# AROUND is outside the mask, and STRAY is inside it but at a depth that cannot be the object's.
+INSIDE, SILHOUETTE, CONTACT, OCCLUDED, CUT_OFF, AROUND, STRAY = range(7)
 
 
 class Surface(NamedTuple):
@@ -25,7 +28,7 @@ class Surface(NamedTuple):
     points: np.ndarray  # (N, 3) float32
     normals: np.ndarray  # (N, 3) float32, facing the camera
     areas: np.ndarray  # (N,) float32: square metres that each point stands for
-    kinds: np.ndarray  # (N,) uint8: INSIDE to AROUND
+    kinds: np.ndarray  # (N,) uint8: INSIDE to STRAY
     outward: np.ndarray  # (N, 2) float32: the way out of the mask, right and up; 0 inside it
     bends: np.ndarray  # (N, 2) float32: depth's second difference along the row and the column
 
@@ -150,6 +153,32 @@ def _bend(depth: np.ndarray, mask: np.ndarray, v: int, u: int, dv: int, du: int)
 
 
 @njit(cache=True, nogil=True)
+def _solid_range(depth: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
+    """The depths that the object can have. An outline always catches some of what lies before
+    and behind, so they are judged from pixels amid a surface, and barely from the rest.
+    """
+    histogram, total = np.zeros(int(FARTHEST / SPACING) + 1), 0.0
+    for v in range(1, depth.shape[0] - 1):
+        for u in range(1, depth.shape[1] - 1):
+            z = depth[v, u]
+            if mask[v, u] and z > 0:
+                weight = 1.0
+                for dv, du in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+                    if not mask[v + dv, u + du] or abs(depth[v + dv, u + du] - z) > _jump(z):
+                        weight *= 0.15
+                histogram[int(min(z, FARTHEST) / SPACING)] += weight
+                total += weight
+    near, far, below = 0.0, np.inf, 0.0
+    for b in range(len(histogram) - 1):
+        if below < STRAYS * total:
+            near = b * SPACING
+        below += histogram[b]
+        if below > (1 - STRAYS) * total:
+            far = min(far, b * SPACING)
+    return near - SLACK, far + SLACK
+
+
+@njit(cache=True, nogil=True)
 def _oriented(
     depth: np.ndarray,
     mask: np.ndarray,
@@ -161,6 +190,7 @@ def _oriented(
     points, normals = np.empty((depth.size, 3), np.float32), np.empty((depth.size, 3), np.float32)
     areas, kinds = np.empty(depth.size, np.float32), np.empty(depth.size, np.uint8)
     outward, bends = np.zeros((depth.size, 2), np.float32), np.zeros((depth.size, 2), np.float32)
+    near, far = _solid_range(depth, mask)
     n = 0
     for v in range(depth.shape[0]):
         for u in range(depth.shape[1]):
@@ -173,7 +203,7 @@ def _oriented(
             nz = -z - x * nx - y * ny  # so that the normal's product with the ray (x, y, 1) is -z
             length = np.sqrt(nx * nx + ny * ny + nz * nz)
             facing = z / length
-            if facing < GRAZING:
+            if facing < GRAZING and not mask[v, u]:
                 continue
             for i in range(3):
                 a, b, c = to_world[i, 0], to_world[i, 1], to_world[i, 2]
@@ -182,7 +212,9 @@ def _oriented(
             points[n, 2] += height
             areas[n] = z * z / (fx * fy * max(facing, 2 * GRAZING)) * (1 if mask[v, u] else 4)
             kinds[n] = AROUND
-            if mask[v, u]:
+            if mask[v, u] and (facing < GRAZING or not near < z < far):
+                kinds[n] = STRAY
+            elif mask[v, u]:
                 kinds[n] = _kind(depth, mask, v, u)
                 bends[n, 0] = _bend(depth, mask, v, u, 0, 2)
                 bends[n, 1] = _bend(depth, mask, v, u, 2, 0)

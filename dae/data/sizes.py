@@ -59,11 +59,11 @@ def _from_scans(models: Sequence[Model], scans: Sequence[Scan]) -> Stance:
     boxes = np.empty((len(scans), 2, 3))
     for box, scan in zip(boxes, scans, strict=True):
         points = aligned(surface(scan))[0]
-        box[:] = trimmed_box(points.points, points.kinds != AROUND)
+        box[:] = trimmed_box(points.points, points.kinds < AROUND)
     underside = float(np.quantile(boxes[:, 0, 2], 0.2))
     elevation = underside if underside > RAISED else 0.0
     height = np.median(boxes[:, 1, 2]) - elevation
-    length = np.quantile((boxes[:, 1, :2] - boxes[:, 0, :2]).max(axis=1), 0.8)
+    length = np.quantile((boxes[:, 1, :2] - boxes[:, 0, :2]).max(axis=1), 0.65)
     extents = np.array([model.mesh.extents for model in models])
     unit_height, unit_length = np.median(extents[:, 2]), np.median(extents[:, :2].max(axis=1))
     size = np.hypot(height, length) / np.hypot(unit_height, unit_length)
