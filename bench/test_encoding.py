@@ -10,11 +10,14 @@ from dae.nn.layers import sparse_gaussian
 from tests.backend_checks import assert_close
 
 VIEWS = 57_475
-PEER_BATCH = 1024
+PEER_BATCH = {"cpu": 256, "cuda": 4096}
 
 
 def torch_encoder(weights, device):
-    """Batches of uint8 go to the device, and the first layer's weights hold the 1/255."""
+    """Batches of uint8 go to the device, and the first layer's weights hold the 1/255.
+
+    On an x86 CPU it calls oneDNN, which on AMD's is twice as fast as the default, MKL.
+    """
     torch = device.torch()
     dtype = torch.bfloat16 if device.is_gpu else torch.float32
     layers = [torch.tensor(w.T / (1 if i else 255)).contiguous() for i, w in enumerate(weights)]
@@ -22,15 +25,20 @@ def torch_encoder(weights, device):
         (w.to(device.kind, dtype), torch.zeros(len(w)).to(device.kind, dtype)) for w in layers
     ]
 
+    def linear(x, w, bias):
+        if device.is_gpu or not torch.backends.mkl.is_available():
+            return torch.nn.functional.linear(x, w, bias)
+        return torch.ops.mkldnn._linear_pointwise(x, w, bias, "none", [], "")
+
     def encode_batch(x):
         x = x.to(device.kind).to(dtype)
         for i, (w, bias) in enumerate(layers):
-            x = torch.nn.functional.linear(x.sigmoid_() if i else x, w, bias)
+            x = linear(x.sigmoid_() if i else x, w, bias)
         return x
 
     @torch.inference_mode()
     def encode(images):
-        batches = torch.from_numpy(images).split(PEER_BATCH)
+        batches = torch.from_numpy(images).split(PEER_BATCH[device.kind])
         return torch.cat([encode_batch(x) for x in batches]).float().cpu().numpy()
 
     return encode
@@ -50,7 +58,7 @@ def test_encoding(race, device, count):
     def ours(images):
         return ops.infer(lambda x: stack.forward(x)[-1], images)
 
-    some = images[:PEER_BATCH]
+    some = images[:1000]
     assert_close(ours(some), theirs(some), 0.05 if device.is_gpu else 1e-4)
     race(
         f"Encode {count:,} {'views' if count > 1 else 'view'}, {device}",

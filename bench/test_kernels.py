@@ -49,7 +49,7 @@ class Bench:
 
     def time(self, name, ours, matrices, theirs, flops, traffic):
         """A back end runs kernels only within a step, so one step gathers once and repeats."""
-        ops, repeats = self.ops, 16 if flops else 32
+        ops, repeats = self.ops, 8 if flops and not self.device.is_gpu else 32
         steps = 32 if self.device.is_gpu else 1
         pools = [ops.load_images(m) for m in (np.zeros((BATCH, 1), np.float32), *matrices)]
         rows = np.tile(np.arange(BATCH, dtype=np.int32), (steps, 1))

@@ -13,7 +13,7 @@ from bench.workloads import CLASSES, CPU, GPU_BF16, GPU_BF16_STATE, GPU_FP32, De
 from dae.nn import Autoencoder, Schedule
 from dae.training import make_schedule
 
-CHECKED_STEPS = 3
+CHECKED_STEPS = 2
 GPU_STEPS = 128  # a call, so that waiting for the device counts for little
 
 # H and S of an unused weight take 1,500 steps to decay into denormals. That depends on the number

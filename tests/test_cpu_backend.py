@@ -84,7 +84,9 @@ def test_an_error_in_any_batch_reaches_the_caller():
 def test_images_may_be_read_only_and_strided():
     images = checks.depth_like(np.random.default_rng(0), 20, 30)[::2, ::-3]
     images.flags.writeable = False
-    assert np.array_equal(OPS.infer(lambda x: x, images), images / np.float32(255))
+    identity = OPS.load_frozen(np.eye(10), np.zeros(10))
+    seen = OPS.infer(lambda x: OPS.forward(x, identity, "linear"), images)
+    assert np.array_equal(seen, images / np.float32(255))
 
 
 def test_sigmoid_and_its_loss_are_accurate_to_rounding():

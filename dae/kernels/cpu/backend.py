@@ -67,18 +67,17 @@ class CpuBackend(Backend):
 
     def infer(self, function: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:
         def apply(start: int) -> np.ndarray:
-            return function(self.gather(images, slice(start, start + INFER_BATCH)))
+            return function(images[start : start + INFER_BATCH])  # `forward` reads uint8 itself
 
         starts = range(0, len(images), INFER_BATCH)
         return np.concatenate(spread_map(partial(workspace.step, apply), starts))
 
     def gather(self, images: np.ndarray, rows: Any) -> np.ndarray:
         batch = images[rows]
-        full = F(255 if images.dtype == np.uint8 else 1)
-        return np.divide(batch, full, out=workspace.result(*batch.shape))
+        return np.divide(batch, _full(batch), out=workspace.result(*batch.shape))
 
     def forward(self, x: np.ndarray, layer: PanelLayer, activation: Activation) -> np.ndarray:
-        left = _pack(_checked(x, len(x), layer.inputs))
+        left = _pack(x, len(x), layer.inputs)
         y = workspace.result(len(x), layer.outputs)
         arguments = left, layer.weights[0], layer.bias[0], ACTIVATIONS[activation], y
         spread(lambda tasks: products.forward(tasks, _sums(len(x)), *arguments), layer.work(len(x)))
@@ -94,7 +93,7 @@ class CpuBackend(Backend):
     ) -> np.ndarray:
         x = _checked(x, len(x), layer.inputs)
         add = NOTHING if add is None else _checked(add, *x.shape)
-        left = _pack(_checked(delta, len(x), layer.outputs))
+        left = _pack(delta, len(x), layer.outputs)
         below = workspace.result(*x.shape)
 
         def run(tasks: np.ndarray) -> None:
@@ -143,11 +142,16 @@ class CpuBackend(Backend):
         return results
 
 
-def _checked(matrix: np.ndarray, *shape: int) -> np.ndarray:
+def _checked(matrix: np.ndarray, *shape: int, dtype: type = F) -> np.ndarray:
     """The matrix as the kernels need it. They check no bounds, so its shape is checked here."""
     if matrix.shape != shape:
         raise ValueError(f"expected a matrix of shape {shape}, but got {matrix.shape}")
-    return np.ascontiguousarray(matrix, F)
+    return np.require(matrix, dtype, "CAW")  # any other kind of array would be compiled for anew
+
+
+def _full(images: np.ndarray) -> F:
+    """The value that stands for 1."""
+    return F(255 if images.dtype == np.uint8 else 1)
 
 
 def _pieces(size: int, piece: int) -> int:
@@ -166,9 +170,14 @@ def _packed(parts: int, groups: int, depth: int) -> Packed:
     )
 
 
-def _pack(x: np.ndarray) -> Packed:
-    left = _packed(_pieces(x.shape[1], PANEL), _pieces(len(x), ROWS), PANEL)
-    spread(lambda tasks: products.pack_batch(tasks, x, left), ELEMENT_WORK * x.size)
+def _pack(x: np.ndarray, batch: int, width: int) -> Packed:
+    x = _checked(x, batch, width, dtype=np.uint8 if x.dtype == np.uint8 else F)
+    left = _packed(_pieces(width, PANEL), _pieces(batch, ROWS), PANEL)
+
+    def run(tasks: np.ndarray) -> None:
+        products.pack_batch(tasks, workspace.scratch("panel", batch, PANEL), x, _full(x), left)
+
+    spread(run, ELEMENT_WORK * x.size)
     return left
 
 

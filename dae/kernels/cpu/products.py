@@ -116,16 +116,26 @@ def pack(matrix: np.ndarray, left: Packed, part: int) -> None:
 
 
 @kernel
-def pack_batch(tasks: np.ndarray, x: np.ndarray, left: Packed) -> None:
-    """Pack x (B, width) for `forward` or `backward`. A task, and a part, is PANEL columns."""
+def pack_batch(tasks: np.ndarray, block: np.ndarray, x: np.ndarray, full: F, left: Packed) -> None:
+    """Pack x / `full` (B, width) for `forward` or `backward`. A task, and a part, is PANEL columns.
+
+    x is float32 or uint8, and `block` (B, PANEL) is the thread's own.
+    """
     while True:
         part = claim(tasks)
         if part >= len(left.starts):
             return
-        for b in range(len(x)):  # rows are too far apart for the processor to foresee
-            for j in range(0, PANEL, LINE):
-                prefetch(x[b], (part + 1) * PANEL + j)
-        pack(x[:, part * PANEL : (part + 1) * PANEL], left, part)
+        start = part * PANEL
+        width = min(PANEL, x.shape[1] - start)
+        for b in range(len(x)):
+            row = x[b, start:]
+            for j in range(0, PANEL, LINE):  # rows are too far apart for the processor to foresee
+                prefetch(row, PANEL + j)
+            for j in range(width):
+                block[b, j] = F(row[j]) / full
+            for j in range(width, PANEL):
+                block[b, j] = ZERO
+        pack(block, left, part)
 
 
 @inline
