@@ -8,6 +8,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from dae.tables import printable
+
 T = TypeVar("T")
 
 LOG_SECONDS = 15  # between lines, where standard error is not a terminal
@@ -17,7 +19,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 def say(message: str) -> None:
     """Tell the user something."""
-    console.print(message)
+    console.print(printable(message))
 
 
 @contextmanager

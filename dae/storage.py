@@ -5,8 +5,8 @@ import json
 import os
 import secrets
 import zlib
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +35,43 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a folder, and clear away what a killed one left half written."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise OSError(f"{folder}: another process is writing to it") from None
+    with held:
+        for partial in folder.glob(".*.partial"):
+            partial.unlink()
+        yield
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """What a folder holds, hidden files aside. A missing folder holds nothing."""
+    return [p for p in folder.iterdir() if not p.name.startswith(".")] if folder.exists() else []
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Write JSON atomically."""
+    write_atomically(path, json.dumps(value, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    """Read what `write_json` wrote."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path}: the file is damaged ({error})") from error
+
+
 def check_format(version: object, path: Path) -> None:
     """Refuse a file from a newer release."""
-    if version != FORMAT:
+    if str(version) != str(FORMAT):
         raise ValueError(
             f"{path}: has format {version}, and this release reads format {FORMAT}; "
             "upgrade depth-dae"
@@ -54,16 +88,30 @@ def save_tensors(path: Path, tensors: Mapping[str, np.ndarray], info: Any = None
 
 def load_tensors(path: Path) -> tuple[Tensors, Any]:
     """Read what `save_tensors` wrote."""
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = file.metadata() or {}
-            check_format(int(header["format"]), path)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    with _opened(path) as (file, header):
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["crc32"] != _checksum(tensors, header["info"]):
             raise ValueError(f"{path}: the file is damaged (its checksum differs)")
-    except (safetensors.SafetensorError, KeyError) as error:
-        raise ValueError(f"{path}: the file is damaged ({error})") from error
-    return tensors, json.loads(header["info"])
+        return tensors, json.loads(header["info"])
+
+
+def stated_checksum(path: Path) -> str:
+    """The checksum in the header of a file from `save_tensors`."""
+    with _opened(path) as (_, header):
+        return header["crc32"]
+
+
+def pack(tensors: Mapping[str, np.ndarray]) -> bytes:
+    """Tensors for a database: safetensors, after four bytes of CRC-32."""
+    data = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in tensors.items()})
+    return zlib.crc32(data).to_bytes(4) + data
+
+
+def unpack(packed: object, path: Path) -> Tensors:
+    """Read what `pack` made, and the file `path` held."""
+    if not isinstance(packed, bytes) or zlib.crc32(data := packed[4:]).to_bytes(4) != packed[:4]:
+        raise ValueError(f"{path}: the file is damaged (a checksum differs)")
+    return safetensors.numpy.load(data)
 
 
 def cache_folder() -> Path:
@@ -84,6 +132,17 @@ def cached(kind: str, key: object, compute: Callable[[], Tensors]) -> Tensors:
     with suppress(OSError):
         save_tensors(path, tensors)
     return tensors
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, str]]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            check_format(header["format"], path)
+            yield file, header
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise ValueError(f"{path}: the file is damaged ({error})") from error
 
 
 def _checksum(tensors: Mapping[str, np.ndarray], text: str) -> str:

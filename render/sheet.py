@@ -46,13 +46,18 @@ def portrait(mesh: Mesh, yaw: float, side: int) -> Image.Image:
     depth = rasterise(floor, pose[None], camera)[0]
     on_mesh = draw(depth, mesh, pose, camera)
 
-    points = camera.back_project(depth)
-    normals = np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1))
-    lit = normals @ LIGHT / np.maximum(np.linalg.norm(normals, axis=2), 1e-20)
+    points, lit = camera.back_project(depth), lighting(depth, camera)
     squares = np.floor(transform(np.linalg.inv(pose), points)[..., :2] / TILE).sum(axis=2)
     picture = np.where(depth[..., None] > 0, np.take(TILES, squares[..., None] % 2 > 0), PAPER)
     picture[on_mesh] = (0.6 + 0.4 * lit[on_mesh, None]) * PAINT
     return Image.fromarray(picture.astype(np.uint8)).reduce(2)
+
+
+def lighting(depth: np.ndarray, camera: Camera) -> np.ndarray:
+    """The cosine (H, W) between each pixel's surface and the way to the lamp."""
+    points = camera.back_project(depth)
+    normals = np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1))
+    return normals @ LIGHT / np.maximum(np.linalg.norm(normals, axis=2), 1e-20)
 
 
 def _thumbnail(view: np.ndarray) -> Image.Image:

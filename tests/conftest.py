@@ -22,3 +22,13 @@ def real_data():
     if not (folder / "nyu").is_dir():
         pytest.skip("the real data is absent; set DAE_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def builtin_run(tmp_path_factory, private_cache):
+    """A short run of the default method on built-in data. Tests share it, and never change it."""
+    from dae.run import Request, train
+
+    folder = tmp_path_factory.mktemp("runs") / "dae"
+    train(Request(settings={"steps": 400, "views": 32, "copies": 4}), folder, "cpu")
+    return folder

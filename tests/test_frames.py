@@ -235,10 +235,10 @@ def test_the_command_line_finds_the_camera(tmp_path, capsys, place):
     with pytest.raises(ValueError, match=r"intrinsics are not known\. --camera"):
         load_frame(parser.parse_args(argv))
     (tmp_path / place).write_text(camera_json())
-    depth, camera = load_frame(parser.parse_args(argv))
-    assert camera == CAMERA and np.allclose(depth, METRES)
+    frame = load_frame(parser.parse_args(argv))
+    assert frame.camera == CAMERA and np.allclose(frame.depth, METRES)
     assert np.allclose(
-        load_frame(parser.parse_args([*argv, "--depth-scale", "2000"]))[0], METRES / 2
+        load_frame(parser.parse_args([*argv, "--depth-scale", "2000"])).depth, METRES / 2
     )
     assert not capsys.readouterr().err
 

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from dae.tables import printable
+
 COMMANDS = {
     "train": "train a method, index its meshes and score it",
     "evaluate": "score a run, an index or anyone's distance matrix",
@@ -35,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return module.run(arguments) or 0
     except (ValueError, OSError, MemoryError) as error:
-        print(f"dae {arguments.command}: error: {error}", file=sys.stderr)
+        print(f"dae {arguments.command}: error: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
         print(f"dae {arguments.command}: interrupted. {interrupt}", file=sys.stderr)

@@ -4,14 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import numpy as np
+from dae.cli.options import numbers
 
-    from render.camera import Camera
+if TYPE_CHECKING:
+    from dae.data.scan import Scan
 
 
 def add_frame_options(parser: ArgumentParser) -> None:
-    """Add DEPTH, --camera and --depth-scale."""
+    """Add DEPTH, --camera, --depth-scale, --up-vector and --camera-height."""
     parser.add_argument(
         "depth", type=Path, metavar="DEPTH", help="16-bit PNG, TIFF or PGM, float TIFF, or .npy"
     )
@@ -27,10 +27,26 @@ def add_frame_options(parser: ArgumentParser) -> None:
         help="stored units per metre (1000 for millimetres), or m, cm, mm, tum or sunrgbd "
         "(default: the camera's; a float image without one is in metres)",
     )
+    parser.add_argument(
+        "--up-vector",
+        type=numbers("X,Y,Z"),
+        metavar="X,Y,Z",
+        help="up, with x right, y down and z forward; a level camera has --up-vector=0,-1,0 "
+        "(default: estimated from the frame)",
+    )
+    parser.add_argument(
+        "--camera-height",
+        type=float,
+        metavar="METRES",
+        help="above the floor (default: estimated from the frame)",
+    )
 
 
-def load_frame(arguments: Namespace) -> "tuple[np.ndarray, Camera]":
-    """Depth (H, W) in metres, and its camera."""
+def load_frame(arguments: Namespace) -> "Scan":
+    """The frame, with every reading in its mask."""
     from dae.data.frames import read_frame
+    from dae.data.ground import with_ground
+    from dae.data.scan import Scan
 
-    return read_frame(arguments.depth, arguments.camera, arguments.depth_scale)
+    depth, camera = read_frame(arguments.depth, arguments.camera, arguments.depth_scale)
+    return with_ground(Scan(depth, depth > 0, camera), arguments.up_vector, arguments.camera_height)

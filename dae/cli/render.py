@@ -1,14 +1,11 @@
 """`dae render MESH`: write a mesh's standard depth views and a contact sheet."""
 
-import io
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from dae.cli.options import add_up_axis
 
 DEPTH_SCALE = 1000  # stored units per metre
 
@@ -18,11 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="FOLDER", help="where to write (default: NAME_views)"
     )
-    parser.add_argument(
-        "--up",
-        metavar="AXIS",
-        help="the file's upward axis: x, y, z, or as in --up=-y (default: z; glTF is always y)",
-    )
+    add_up_axis(parser)
     parser.add_argument(
         "--renderer",
         choices=("auto", "gl", "cpu"),
@@ -35,6 +28,7 @@ def run(arguments: Namespace) -> None:
     import numpy as np
     from PIL import Image
 
+    from dae.pictures import save_picture
     from dae.progress import say
     from dae.storage import write_atomically
     from render.collection import Collection, up_axis
@@ -59,18 +53,10 @@ def run(arguments: Namespace) -> None:
     camera = asdict(VIEW_CAMERA) | {"depth_scale": DEPTH_SCALE}
     write_atomically(out / "camera.json", json.dumps(camera, indent=2))
     for name, view in zip(names, views, strict=True):
-        _save(Image.fromarray(np.rint(view * DEPTH_SCALE).astype(np.uint16)), out / name)
+        save_picture(Image.fromarray(np.rint(view * DEPTH_SCALE).astype(np.uint16)), out / name)
     caption = (
         f"Read with {up_axis(model.name, arguments.up)} up. If the model is not standing upright "
         "on the floor, name its upward axis with --up."
     )
-    _save(contact_sheet(model.mesh, views, caption), out / "sheet.png")
+    save_picture(contact_sheet(model.mesh, views, caption), out / "sheet.png")
     say(f"Rendered {len(views)} views with the {renderer} renderer. Look at {out / 'sheet.png'}")
-
-
-def _save(image: "Image", path: Path) -> None:
-    from dae.storage import write_atomically
-
-    content = io.BytesIO()
-    image.save(content, "PNG")
-    write_atomically(path, content.getvalue())

@@ -7,6 +7,7 @@ parallel or perpendicular to. The floor is a level surface with next to nothing 
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dae.data.scan import Scan
 from render.camera import tilted_up
@@ -18,6 +19,7 @@ TOLERANCES = np.radians([25, 15, 10, 6, 4])  # of a normal from level or plumb, 
 USUAL_HEIGHT = 1.3  # metres, of a hand-held camera: assumed where no floor shows
 LOWEST_HAND = 0.9  # a level surface nearer below the camera than this may be a table or a bed...
 WIDEST_FURNITURE = 2.6  # ...unless it is wider than this
+HIGHEST = 10.0  # metres, of a camera
 SLAB = 0.04  # metres that a floor point may lie off the floor
 
 
@@ -30,6 +32,18 @@ def grounded(scan: Scan) -> Scan:
     if scan.height is not None:
         return replace(scan, up=up)
     return replace(scan, up=up, height=estimate_height(points, normals, up))
+
+
+def with_ground(scan: Scan, up: ArrayLike | None, height: float | None) -> Scan:
+    """`scan` with what a user knows of its up direction and its camera's height, checked."""
+    if up is not None:
+        up = np.asarray(up, np.float64)
+        if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
+            raise ValueError("the up direction is three finite numbers, not all zero")
+        up = up / np.linalg.norm(up)
+    if height is not None and not 0 <= height <= HIGHEST:
+        raise ValueError(f"the camera's height is from 0 to {HIGHEST:g} metres, not {height}")
+    return replace(scan, up=up, height=height)
 
 
 def estimate_up(normals: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from dae.data.align import aligned, trimmed_box
 from dae.data.points import AROUND, surface
 from dae.data.scan import Scan
-from dae.data.staging import Stance
+from dae.data.staging import SIZE_LIMITS, Stance
 from dae.progress import say
 from render.furniture import TYPICAL
 from render.mesh import Model
@@ -17,7 +17,6 @@ ENOUGH_SCANS = 5  # of a class, to learn its size from
 RAISED = 0.45  # metres: a class whose scans nearly all start above this stands on something
 UNITS = {"metres": 1.0, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
 USUAL_SIZE = 1.3  # metres, the diagonal of a piece of furniture
-SIZE_LIMITS = (0.1, 10.0)
 
 
 def typical_stances(

@@ -14,6 +14,8 @@ from render.shapes import box, join
 from render.simulate import floor, wall
 from render.views import VIEW_CAMERA
 
+SIZE_LIMITS = (0.1, 10.0)  # metres, of a diagonal
+HIGHEST = 2.0  # metres, of an underside
 CAMERA_HEIGHT = (1.0, 1.6)  # metres
 CLEARANCE = (0.7, 3.2)  # metres from the camera to the object's side
 TILT = np.radians([0, 35])
@@ -30,6 +32,18 @@ class Stance(NamedTuple):
 
     size: float
     elevation: float
+
+
+def check_stance(label: str, given: object) -> None:
+    """Refuse a user's [size, elevation] unless it is one that can be staged."""
+    match given:
+        case [int() | float() as size, int() | float() as elevation]:
+            if SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1] and 0 <= elevation <= HIGHEST:
+                return
+    raise ValueError(
+        f"--size {label}: expected a diagonal from {SIZE_LIMITS[0]} to {SIZE_LIMITS[1]:g} metres, "
+        f"and at most {HIGHEST:g} above the floor, not {given}"
+    )
 
 
 def staged_views(

@@ -16,7 +16,7 @@ METHODS = {
     **dict.fromkeys(("sda", "ssda1", "ssda2", "ssdaa", "s3da", "s3daa"), "published"),
     **dict.fromkeys(("pnn", "nt", "cm", "sm", "scm"), "pairwise"),
 }
-METHOD_FILE = "method.safetensors"
+METHOD_FILE, RUN_FILE = "method.safetensors", "run.json"
 
 
 def make_method(
@@ -43,6 +43,13 @@ def save_method(method: "Method", folder: Path) -> None:
     save_tensors(folder / METHOD_FILE, method.tensors, info)
 
 
+def method_digest(folder: Path) -> str:
+    """Tells one saved method from another."""
+    from dae.storage import stated_checksum
+
+    return stated_checksum(folder / METHOD_FILE)
+
+
 def load_method(folder: Path, ops: "Backend") -> "Method":
     """Read the method of a run or an index."""
     from dae.storage import load_tensors
@@ -50,7 +57,7 @@ def load_method(folder: Path, ops: "Backend") -> "Method":
     path = folder / METHOD_FILE
     if not path.is_file():
         cause = "its training has not finished; go on with `dae train --resume`"
-        if not (folder / "run.json").exists():
+        if not (folder / RUN_FILE).exists():
             cause = "it is not a run or an index" if folder.exists() else "there is no such folder"
         raise ValueError(f"{folder}: {cause}")
     tensors, info = load_tensors(path)

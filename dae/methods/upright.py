@@ -11,7 +11,7 @@ import numpy as np
 from dae.data import grids
 from dae.data.points import Surface, focused, surface
 from dae.data.scan import Scan
-from dae.data.staging import Stance, staged_views
+from dae.data.staging import Stance, check_stance, staged_views
 from dae.methods.autoencoder import AutoencoderMethod
 from dae.methods.base import Description, TrainingData
 from dae.nn.losses import log_softmax
@@ -65,6 +65,8 @@ class Upright(AutoencoderMethod):
             raise ValueError("the dae method's classifier reads the code")
         if not all(isinstance(g, str) and g in grids.GROUPS for g in self.settings["without"]):
             raise ValueError(f"--set without: the groups are {', '.join(grids.GROUPS)}")
+        for label, stance in self.settings["sizes"].items():
+            check_stance(label, stance)
 
     def image(self, scan: Scan) -> np.ndarray:
         return self.encode(surface(focused(scan)))

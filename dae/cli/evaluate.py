@@ -1,0 +1,125 @@
+"""`dae evaluate`: score a run or an index on test scans, or score a distance matrix."""
+
+import json
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dae.cli.options import add_device
+
+if TYPE_CHECKING:
+    from dae.data.scan import ScanSet
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=Path, metavar="RUN|INDEX|MATRIX", help="a matrix is .matrix, .npy or text")
+    add("--scans", type=Path, metavar="PATH", help="test scans (default: those of the run)")
+    add("--raw", action="store_true", help="read the .mat file's rawDepths")
+    add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
+    add("--prompt", choices=("click", "box"), help="cut each object out, in place of its mask")
+    add(
+        "--simulated",
+        type=float,
+        nargs="?",
+        const=0.0,
+        metavar="HIDDEN",
+        help="scan each model in simulation instead, with this share hidden, and look for it",
+    )
+    add("--export", type=Path, metavar="FOLDER", help="write the distances as PSB .matrix and .cla")
+    add(
+        "--gallery",
+        type=Path,
+        metavar="FILE",
+        help="a matrix's column classes: .cla, or one a line",
+    )
+    add(
+        "--queries", type=Path, metavar="FILE", help="its rows' (default: the columns, less itself)"
+    )
+    add("--per-class", action="store_true", help="also print each class's figures")
+    add("--json", action="store_true", help="print JSON")
+    add_device(parser)
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.source.is_file():
+        figures, text = _of_matrix(arguments)
+    elif arguments.gallery or arguments.queries:
+        raise ValueError(f"{arguments.source}: --gallery and --queries go with a matrix file")
+    elif arguments.simulated is not None:
+        figures, text = _of_simulated_scans(arguments)
+    else:
+        figures, text = _of_test_scans(arguments)
+    print(json.dumps(figures) if arguments.json else text)
+
+
+def _of_matrix(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    from dae.matrices import score_matrix
+    from dae.tables import figures_table
+
+    if not arguments.gallery:
+        raise ValueError(f"{arguments.source}: a matrix needs its columns' classes as --gallery")
+    figures = score_matrix(arguments.source, arguments.gallery, arguments.queries).as_dict()
+    rows = [(f"all {figures['queries']:,}", figures)]
+    rows += figures["per_class"].items() if arguments.per_class else []
+    return figures, figures_table("queries", dict(rows))
+
+
+def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    from dae.evaluation import evaluate_simulated
+    from dae.index import Index
+    from dae.tables import table
+
+    if arguments.scans or arguments.prompt or arguments.export:
+        raise ValueError(
+            "--simulated makes its own scans: it takes no --scans, --prompt or --export"
+        )
+    index = Index.open(arguments.source, arguments.device)
+    figures = evaluate_simulated(index, arguments.simulated, arguments.rerank)
+    rows = [("all", figures), *(figures["per_class"].items() if arguments.per_class else [])]
+    cells = ([name, r["scans"], r["first_share"], r["posed_share"]] for name, r in rows)
+    header = ["simulated scans", "count", "true model first", "of those, posed rightly"]
+    return figures, table(header, cells)
+
+
+def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    from dae.evaluation import evaluate_index, evaluate_prompted
+    from dae.index import Index
+    from dae.matrices import export_distances
+    from dae.tables import metrics_table
+
+    index = Index.open(arguments.source, arguments.device)
+    scans, synthetic = _test_scans(arguments)
+    if arguments.prompt and arguments.export:
+        raise ValueError("--export writes the distances of the true masks, and takes no --prompt")
+    if arguments.export:
+        export_distances(index, scans, arguments.export)
+    if arguments.prompt:
+        metrics = evaluate_prompted(index, scans, arguments.prompt, arguments.rerank)
+    else:
+        metrics = evaluate_index(index, scans, arguments.rerank)
+    metrics["synthetic"] = synthetic
+    return metrics, metrics_table(metrics, arguments.per_class)
+
+
+def _test_scans(arguments: Namespace) -> "tuple[ScanSet, bool]":
+    """The test scans, and whether they are the built-in ones."""
+    from dae.data.builtin import builtin_scans
+    from dae.data.folder import read_scans
+    from dae.methods import RUN_FILE
+    from dae.run import read_run
+
+    path, raw, synthetic = arguments.scans, arguments.raw, False
+    if not path and (arguments.source / RUN_FILE).exists():
+        request = read_run(arguments.source)[0]
+        path, raw, synthetic = request.scans, raw or request.raw, request.synthetic
+        if path and not Path(path).exists():
+            raise ValueError(f"{path}: the run's scans are no longer there; name them with --scans")
+    if not path and not synthetic:
+        raise ValueError(
+            f"{arguments.source}: has no scans of its own; give --scans or --simulated"
+        )
+    scans = (read_scans(path, raw) if path else builtin_scans()).where(lambda r: r.split == "test")
+    if not len(scans):
+        raise ValueError(f"{path}: has no object whose split is test")
+    return scans, synthetic

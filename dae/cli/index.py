@@ -1,0 +1,33 @@
+"""`dae index RUN MESHES --out INDEX`: make meshes searchable, or bring an index up to date."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from dae.cli.options import add_device, add_up_axis
+
+SOME_SKIPPED = 3  # the exit status; argparse has 2
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run, or an index made from it")
+    parser.add_argument("meshes", type=Path, metavar="MESHES", help="a folder or zip of meshes")
+    parser.add_argument("--out", type=Path, metavar="INDEX", required=True, help="its folder")
+    add_up_axis(parser)
+    add_device(parser)
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="a Dask cluster whose workers have depth-dae, and MESHES at the same path",
+    )
+
+
+def run(arguments: Namespace) -> int:
+    from dae.indexing import update_index
+    from dae.progress import say
+
+    options = {name: getattr(arguments, name) for name in ("up", "device", "scheduler")}
+    changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)
+    for fault in changes.skipped:
+        say(f"Skipped {fault}")
+    print(f"{arguments.out}: {changes}")
+    return SOME_SKIPPED if changes.skipped else 0

@@ -1,0 +1,93 @@
+"""`dae query RUN|INDEX DEPTH`: find and pose the models closest to one object."""
+
+import json
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dae.cli.frames import add_frame_options, load_frame
+from dae.cli.options import add_device, numbers
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from dae.data.scan import Scan
+    from dae.index import Result
+
+LIKELY = 0.02  # classes less probable than this are not printed
+WHOLE_ROOM = 0.6  # a frame with readings at more than this share of its pixels is no lone object
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("index", type=Path, metavar="RUN|INDEX")
+    add_frame_options(parser)
+    add("--mask", type=Path, metavar="FILE", help="the object's mask, or an instance image")
+    add("--instance", type=int, metavar="N", help="the object's number in the instance image")
+    for name, text in ("click", "on the object"), ("exclude", "that is not on it"):
+        point = {"type": numbers("X,Y"), "metavar": "X,Y", "action": "append", "default": []}
+        add(f"--{name}", **point, help=f"instead of a mask, a pixel {text}; repeatable")  # type: ignore[arg-type]
+    box = "X0,Y0,X1,Y1"
+    add("--box", type=numbers(box), metavar=box, help="instead of a mask, a box around the object")
+    add("--top", type=int, default=10, metavar="K", help="how many models (default: 10)")
+    add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
+    add("--picture", type=Path, metavar="FILE", help="save the scan and its posed matches as PNG")
+    add("--json", action="store_true", help="print JSON, with each model's transform")
+    add_device(parser, "cpu")
+
+
+def run(arguments: Namespace) -> None:
+    from dataclasses import replace
+
+    from dae.index import Index
+    from dae.progress import say
+
+    frame = load_frame(arguments)
+    scan = replace(frame, mask=_mask(arguments, frame))
+    index = Index.open(arguments.index, arguments.device)
+    result = index.search(scan, arguments.top, arguments.rerank)
+    if arguments.picture:
+        from dae.pictures import query_picture, save_picture
+
+        save_picture(query_picture(index, result), arguments.picture)
+    print(json.dumps(result.as_dict()) if arguments.json else _text(result))
+    if result.matches[0].poor_fit:
+        say("The first model fits poorly: the catalogue may lack this shape, or the mask is off")
+
+
+def _mask(arguments: Namespace, frame: "Scan") -> "np.ndarray":
+    from dae.data.images import read_mask
+
+    prompts = arguments.click, arguments.exclude, arguments.box
+    if arguments.mask and any(prompts):
+        raise ValueError("give either --mask, or --click and --box")
+    if arguments.instance is not None and not arguments.mask:
+        raise ValueError("--instance needs the instance image as --mask")
+    if any(prompts):
+        from dae.segment import segment
+
+        return segment(frame, *prompts)
+    if not arguments.mask:
+        if frame.mask.mean() > WHOLE_ROOM:
+            raise ValueError(
+                f"{arguments.depth}: shows more than a cut-out object; "
+                "say which with --mask, --click X,Y or --box X0,Y0,X1,Y1"
+            )
+        return frame.mask
+    mask = read_mask(arguments.mask, frame.depth.shape, arguments.instance)
+    if not frame.depth[mask].any():
+        raise ValueError(f"{arguments.mask}: covers no reading of {arguments.depth}")
+    return mask
+
+
+def _text(result: "Result") -> str:
+    from dae.tables import printable, table
+
+    rows = (
+        (rank, match.model, match.score, f"{match.fit_error_cm:.1f} cm{', poor' * match.poor_fit}")
+        for rank, match in enumerate(result.matches, 1)
+    )
+    text = table(["rank", "model", "score", "fit error"], rows)
+    classes = sorted(result.probabilities.items(), key=lambda item: -item[1])
+    likely = ", ".join(f"{name} {chance:.0%}" for name, chance in classes if chance >= LIKELY)
+    return f"{text}\n\nClass: {printable(likely)}" if likely else text

@@ -1,0 +1,95 @@
+"""Pictures of a scan, and of models posed in it."""
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from dae.data.points import mask_bounds
+from dae.data.scan import Scan
+from dae.storage import write_atomically
+from render.camera import Camera
+from render.mesh import Mesh
+from render.raster import rasterise
+from render.sheet import INK, PAINT, PAPER, lighting, portrait
+
+if TYPE_CHECKING:
+    from dae.index import Index, Result
+
+TILE = 240  # pixels a side of one panel
+CAPTION = 44
+COLUMNS = 5  # of matches
+MOST_SHOWN = 20
+HIGHLIGHT, HOLE, WARNING = (90, 160, 235), (35, 35, 45), (190, 40, 30)
+
+
+def shaded_frame(depth: np.ndarray, camera: Camera) -> np.ndarray:
+    """A frame (H, W) as a grey relief (H, W, 3) in floats up to 255. Near is bright."""
+    from scipy.ndimage import gaussian_filter
+
+    seen = depth > 0
+    blur = camera.fx / 250  # pixels; a sensor's noise would drown the shading
+    smooth = gaussian_filter(depth, blur) / np.maximum(gaussian_filter(seen * 1.0, blur), 1e-6)
+    near, far = np.quantile(depth[seen], [0.02, 0.98])
+    grey = np.interp(depth, (near, far + 1e-3), (250, 150)) * (0.7 + 0.3 * lighting(smooth, camera))
+    return np.where(seen[..., None], grey[..., None], HOLE)
+
+
+def query_picture(index: "Index", result: "Result") -> Image.Image:
+    """The scan, and beside it each match: posed in the scan, above a portrait of its own."""
+    scan, matches = result.scan, result.matches[:MOST_SHOWN]
+    camera, depth, mask = _close_up(scan, 2 * TILE)
+    frame = shaded_frame(depth, camera)
+    columns, height = min(COLUMNS, len(matches)), 2 * TILE + CAPTION
+    size = (2 + columns) * TILE, -(-len(matches) // columns) * height
+    sheet = Image.new("RGB", size, PAPER)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
+    sheet.paste(_image(np.where(mask[..., None], frame * HIGHLIGHT / 235, frame)))
+    likeliest = sorted(result.probabilities.items(), key=lambda item: -item[1])[:3]
+    classes = ", ".join(f"{name} {chance:.0%}" for name, chance in likeliest)
+    pen.text((6, 2 * TILE + 4), f"The scan\n{classes}", INK, font)
+    for rank, match in enumerate(matches):
+        x, y = (2 + rank % columns) * TILE, rank // columns * height
+        mesh = index.model(match.model).mesh
+        sheet.paste(_image(_overlaid(frame, mesh, match.pose, camera)).reduce(2), (x, y))
+        facing = np.arctan2(-match.pose[0, 1], match.pose[0, 0])  # about as the camera sees it
+        sheet.paste(portrait(mesh, facing, TILE), (x, y + TILE))
+        fit = f"fit error {match.fit_error_cm:.1f} cm{', poor' * match.poor_fit}"
+        text = f"{rank + 1}. {match.model.rpartition('/')[2][-24:]}\n{fit}"
+        pen.text((x + 6, y + 2 * TILE + 4), text, WARNING if match.poor_fit else INK, font)
+    return sheet
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Write a picture atomically, in the format that its name asks for."""
+    kind = Image.registered_extensions().get(path.suffix.lower())
+    if kind not in Image.SAVE:
+        raise ValueError(f"{path}: is not the name of a picture; end it in .png or .jpg")
+    content = io.BytesIO()
+    picture.save(content, kind)
+    write_atomically(path, content.getvalue())
+
+
+def _close_up(scan: Scan, side: int) -> tuple[Camera, np.ndarray, np.ndarray]:
+    """A square view of the object and a little more: its camera, depth and mask."""
+    top, bottom, left, right, _ = mask_bounds(scan.depth, scan.mask)
+    span = int(1.3 * max(bottom - top, right - left)) + 2
+    x, y, c = (left + right - span) // 2, (top + bottom - span) // 2, scan.camera
+    camera = Camera(span, span, c.fx, c.fy, c.cx - x, c.cy - y).resized(side, side)
+    depth, mask = (
+        np.array(Image.fromarray(a).crop((x, y, x + span, y + span)).resize((side, side), 0))
+        for a in (scan.depth, scan.mask)
+    )
+    return camera, depth, mask
+
+
+def _overlaid(frame: np.ndarray, mesh: Mesh, pose: np.ndarray, camera: Camera) -> np.ndarray:
+    depth = rasterise(mesh, pose[None], camera)[0]
+    paint = (0.6 + 0.4 * lighting(depth, camera))[..., None] * PAINT
+    return np.where(depth[..., None] > 0, 0.8 * paint + 0.2 * frame, frame)
+
+
+def _image(colours: np.ndarray) -> Image.Image:
+    return Image.fromarray(colours.clip(0, 255).astype(np.uint8))

@@ -1,0 +1,121 @@
+"""A run: train a method, index its meshes and score it, in a folder from which it can resume.
+
+    run.json                 the request, a digest of the data, and whether the run is finished
+    checkpoint.safetensors   while training: the weights and the solver's state
+    history.json             the losses and accuracies, step by step
+    method.safetensors       the trained method
+    catalogue.sqlite         its models
+    metrics.json             the figures on the test scans, if there are any
+    report.html
+
+Each is written whole or not at all, in this order, and a resumed run does what is missing.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dae.data.dataset import Dataset, load_dataset
+from dae.evaluation import Metrics, evaluate_index
+from dae.index import Index
+from dae.indexing import catalogue_models
+from dae.kernels import choose_backend
+from dae.methods import METHOD_FILE, RUN_FILE, load_method, make_method, save_method
+from dae.progress import say
+from dae.storage import FORMAT, check_format, read_json, sole_writer, visible_files, write_json
+from dae.training import Trainer
+
+CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
+METRICS_FILE = "metrics.json"
+BUILTIN_STEPS = 1000  # of the default method on built-in data, which has a tenth of the meshes
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that decides a run's result. `settings` override the method's own."""
+
+    method: str = "dae"
+    settings: dict[str, Any] = field(default_factory=dict)
+    meshes: str | None = None
+    scans: str | None = None
+    categories: str | None = None
+    up: str | None = None
+    raw: bool = False
+    seed: int = 0
+    precision: str = "auto"
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the scans are the built-in, simulated ones."""
+        return not self.meshes and not self.scans
+
+    def dataset(self) -> Dataset:
+        """Read the meshes and the list of scans."""
+        meshes, scans = (Path(path) if path else None for path in (self.meshes, self.scans))
+        return load_dataset(meshes, scans, self.categories, self.up, self.raw)
+
+
+def read_run(folder: Path) -> tuple[Request, dict[str, Any]]:
+    """A run's request, and all of its run.json."""
+    path = folder / RUN_FILE
+    if not path.exists():
+        raise ValueError(f"{folder}: is not a run, since it has no {RUN_FILE}")
+    saved = read_json(path)
+    try:
+        check_format(saved["format"], path)
+        return Request(**saved["request"]), {key: saved[key] for key in ("data", "finished")}
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path}: the file is damaged ({error})") from error
+
+
+def train(
+    request: Request, out: Path, device: str = "auto", resume: bool = False
+) -> Metrics | None:
+    """Make the run `out`, or with `resume` finish it. Returns its metrics, if it has test scans."""
+    _check_destination(out, resume)
+    ops, why = choose_backend(device, request.precision)
+    make_method(request.method, ops, request.settings)  # refuses bad settings before any reading
+    say(f"Device: {why}")
+    dataset = request.dataset()
+    state = {"format": FORMAT, "request": asdict(request), "data": _digest(dataset)}
+    with sole_writer(out):
+        _check_destination(out, resume)
+        if (out / RUN_FILE).exists() and read_run(out)[1]["data"] != state["data"]:
+            raise ValueError(f"{out}: its meshes or scans have changed since it was started")
+        write_json(out / RUN_FILE, state | {"finished": False})
+        if not (out / METHOD_FILE).exists():
+            settings = request.settings
+            if request.method == "dae" and request.synthetic:
+                settings = {"steps": BUILTIN_STEPS} | settings
+            method = make_method(request.method, ops, settings, len(dataset.classes))
+            trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
+            method.fit(dataset.training(method.settings.get("stop") == "validation"), trainer)
+            write_json(out / HISTORY_FILE, trainer.history)
+            save_method(method, out)
+        else:
+            method = load_method(out, ops)
+        (out / CHECKPOINT_FILE).unlink(missing_ok=True)
+        catalogue_models(method, dataset.models, out)
+        metrics = None
+        if len(dataset.test):
+            metrics = evaluate_index(Index(out, method), dataset.test)
+            metrics["synthetic"] = request.synthetic
+            write_json(out / METRICS_FILE, metrics)
+        write_json(out / RUN_FILE, state | {"finished": True})
+    return metrics
+
+
+def _check_destination(out: Path, resume: bool) -> None:
+    if (out / RUN_FILE).exists():
+        if not resume:
+            advice = "is a finished run" if read_run(out)[1]["finished"] else "needs --resume"
+            raise ValueError(f"{out}: {advice}; for a new run, give another --out or delete it")
+    elif visible_files(out):
+        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+
+
+def _digest(dataset: Dataset) -> str:
+    models = [(model.name, model.label, model.mesh.digest) for model in dataset.models]
+    return hashlib.sha256(json.dumps([models, dataset.scans.records]).encode()).hexdigest()[:32]

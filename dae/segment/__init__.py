@@ -1,0 +1,136 @@
+"""Cut one object out of a depth frame, given clicks or a box. See docs/segmentation.md."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from dae.data.ground import grounded
+from dae.data.scan import Scan, ScanSet
+from dae.segment.cuts import Box, cut_at_clicks, cut_in_box
+from dae.segment.graph import build_graph, find_floor
+from dae.segment.patches import Patches, split_into_patches
+
+Pixel = tuple[int, int]
+
+PROMPTS = ("click", "box")
+MOST_POINTS = 100
+
+
+def segment(
+    scan: Scan,
+    clicks: Sequence[Sequence[float]] = (),
+    excluded: Sequence[Sequence[float]] = (),
+    box: Sequence[float] | None = None,
+) -> np.ndarray:
+    """The mask (H, W) of the object under `clicks`, or in `box`, and not under `excluded`.
+
+    Points are (x, y), and a box is (x0, y0, x1, y1) with both corners in it. The scan's own mask
+    is ignored. The result is never empty, and holds only pixels that have a reading.
+    """
+    if not len(clicks) and box is None:
+        raise ValueError("give a click on the object, or a box around it")
+    if len(clicks) + len(excluded) > MOST_POINTS:
+        raise ValueError(f"give at most {MOST_POINTS} points")
+    inside, outside = ([_pixel(point, scan) for point in points] for points in (clicks, excluded))
+    bounds = None if box is None else _bounds(box, scan)
+    patches = split_into_patches(grounded(scan))
+    floor = find_floor(patches)
+    for x, y in inside:
+        if (x, y) in outside:
+            raise ValueError(f"the point {x},{y} is both clicked and excluded")
+        if bounds and not (bounds[0] <= x <= bounds[2] and bounds[1] <= y <= bounds[3]):
+            raise ValueError(f"the click at {x},{y} is outside the box")
+        if patches.labels[y, x] < 0:
+            raise ValueError(f"there is no depth reading at {x},{y}; click elsewhere on the object")
+        if floor[patches.labels[y, x]]:
+            raise ValueError(f"the click at {x},{y} is on the floor; click on the object itself")
+    if bounds and (patches.labels[_window(bounds)] < 0).all():
+        raise ValueError("there is no depth reading in the box")
+    mask = _cut(patches, inside, outside, bounds)
+    if not mask.any():
+        raise ValueError(
+            f"the box holds nothing but floor{' and what is excluded' * bool(outside)}"
+        )
+    return mask
+
+
+def prompted(scan: Scan, prompt: str) -> np.ndarray:
+    """The cut from a "click" at the innermost point of `scan.mask`, or from its bounding "box".
+
+    Where `segment` would refuse the click, it moves to the innermost point that is accepted, as a
+    user's would. Any mask that has a reading gets a cut.
+    """
+    if prompt not in PROMPTS:
+        raise ValueError(f"the prompt must be one of {', '.join(PROMPTS)}, not {prompt!r}")
+    if not scan.depth[scan.mask].any():
+        raise ValueError("the mask covers no pixel that has a depth reading")
+    patches = split_into_patches(grounded(scan))
+    rows, columns = np.nonzero(scan.mask)
+    box = int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max())
+    if prompt == "box" and (mask := _cut(patches, [], [], box)).any():
+        return mask
+    labels, within = patches.labels[_window(box)], scan.mask[_window(box)]
+    inwards = distance_transform_edt(np.pad(within, 1))[1:-1, 1:-1] * (labels >= 0)
+    off_floor = inwards * ~find_floor(patches)[labels]
+    y, x = divmod(int((off_floor if off_floor.any() else inwards).argmax()), labels.shape[1])
+    return _cut(patches, [(box[0] + x, box[1] + y)], [], box if prompt == "box" else None)
+
+
+def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
+    """The intersection over union of two masks."""
+    return np.count_nonzero(mask & truth) / max(np.count_nonzero(mask | truth), 1)
+
+
+def mean_overlap(scans: ScanSet, prompt: str) -> float:
+    """The mean IoU of `prompted` cuts with the true masks."""
+    overlaps = scans.map(lambda scan, _: overlap(prompted(scan, prompt), scan.mask))
+    return float(np.mean(list(overlaps)))
+
+
+def _cut(
+    patches: Patches, clicks: list[Pixel], excluded: list[Pixel], box: Box | None
+) -> np.ndarray:
+    labels = patches.labels
+    clicked = [labels[y, x] for x, y in clicks]
+    shunned = [labels[y, x] for x, y in excluded if labels[y, x] >= 0]
+    graph = build_graph(patches, clicked)
+    if box is None:
+        mask = np.append(cut_at_clicks(graph, clicked, shunned), False)[labels]
+    else:
+        chosen, window = np.append(cut_in_box(graph, box, clicked, shunned), False), _window(box)
+        mask = np.zeros(labels.shape, bool)
+        mask[window] = chosen[labels[window]]
+    for patch in set(clicked) & set(shunned):  # each of its pixels follows the nearest point
+        rows, columns = np.nonzero(labels == patch)
+        near, far = (
+            np.min([np.hypot(columns - x, rows - y) for x, y in points], axis=0)
+            for points in (clicks, excluded)
+        )
+        mask[rows, columns] &= near < far
+    return mask
+
+
+def _pixel(point: Sequence[float], scan: Scan) -> Pixel:
+    height, width = scan.depth.shape
+    if len(point) != 2:
+        raise ValueError(f"a point is two numbers, X,Y, not {len(point)}")
+    x, y = point
+    if not (-0.5 <= x < width - 0.5 and -0.5 <= y < height - 0.5):
+        raise ValueError(f"the point {x},{y} is outside the {width}x{height} frame")
+    return round(x), round(y)
+
+
+def _bounds(box: Sequence[float], scan: Scan) -> Box:
+    """Any two opposite corners, as the part of the box that is in the frame."""
+    height, width = scan.depth.shape
+    if len(box) != 4 or not all(abs(value) < 1e9 for value in box):
+        raise ValueError("a box is four numbers of pixels, X0,Y0,X1,Y1")
+    (x0, x1), (y0, y1) = (sorted(map(round, box[axis::2])) for axis in (0, 1))
+    if x1 < 0 or y1 < 0 or x0 >= width or y0 >= height:
+        raise ValueError(f"the box {x0},{y0},{x1},{y1} is outside the {width}x{height} frame")
+    return max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1)
+
+
+def _window(box: Box) -> tuple[slice, slice]:
+    return slice(box[1], box[3] + 1), slice(box[0], box[2] + 1)

@@ -1,0 +1,125 @@
+"""From a prompt to a set of patches: heat the object, and cut where little heat crosses."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from dae.segment.graph import SQUASH, Graph, spreader
+
+Box = tuple[int, int, int, int]
+
+LEVELS = np.arange(-8, 0, 0.25)  # of log heat, at which a cut is tried
+SEALED = 0.02  # an outline that conducts less than this a cell is as good as closed
+
+CLICK_REACH = 16  # cells
+CLICK_LEVEL, CLICK_FREEDOM = -2.0, 1.7  # the usual level, and how far a good outline may move it
+CORE_CELLS = 40  # heat is measured against the hottest patches of this size, not against a speck
+
+BOX_REACH = 12
+BOX_LEVEL, BOX_FREEDOM = -3.25, 0.5
+CENTRED = 1.7  # how fast the box's heating falls from its middle
+WALL_SHARE = 0.3  # of the heating, for a wall
+NEAR_FLOOR = 0.15  # metres, below which a patch in a box is doubted
+
+# A free-standing piece: how its patches hang together, and the most that it measures, in metres.
+TOUCHING, ADJOINING = 0.15, 0.3  # between centres: in space, and across a border
+WIDEST, TALLEST, FOOT = 3.3, 1.5, 0.25
+ON_DESK = 0.7  # a cut that is wholly above this stands on something else
+MOST_GROWTH = 3
+
+
+def cut_at_clicks(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> np.ndarray:
+    """Which patches (P,) belong with a clicked one, and not with a shunned one."""
+    spread, cells = spreader(graph, CLICK_REACH), graph.patches.cells
+    each = np.arange(len(cells))
+    rival, chosen = _nearness(spread, each, shunned), np.isin(each, clicked)
+    for patch in clicked:
+        heat = spread(each == patch)
+        core = -_quantile(-heat, cells, min(CORE_CELLS / cells.sum(), 1))
+        cut = _best_cut(graph, np.log(heat / core), CLICK_LEVEL, CLICK_FREEDOM) | (each == patch)
+        chosen |= _completed(graph, cut, patch) & (np.minimum(heat / heat[patch], 1) > rival)
+    return chosen
+
+
+def cut_in_box(
+    graph: Graph, box: Box, clicked: Sequence[int], shunned: Sequence[int]
+) -> np.ndarray:
+    """Which patches (P,) belong to the object that fills a box."""
+    patches, spread, (x0, y0, x1, y1) = graph.patches, spreader(graph, BOX_REACH), box
+    each = np.arange(len(patches.cells))
+    in_box, in_frame = (
+        np.bincount(labels.ravel() + 1, minlength=len(each) + 1)[1:]
+        for labels in (patches.labels[y0 : y1 + 1, x0 : x1 + 1], patches.labels)
+    )
+    inside = in_box / np.maximum(in_frame, 1)
+
+    # The object ends at the box, while what is behind or before it carries on outside.
+    enclosed = spread(inside)
+    half = np.array([x1 - x0 + 1, y1 - y0 + 1]) / 2
+    off_centre = (((patches.places - ((x0 + x1) / 2, (y0 + y1) / 2)) / half) ** 2).sum(axis=1)
+    sources = inside * enclosed**3 * np.exp(-CENTRED * np.minimum(off_centre, 9))
+    sources *= np.where(graph.floor, 1e-6, np.where(graph.wall, WALL_SHARE, 1))
+    claim = _nearness(spread, each, clicked) if clicked else np.exp(CLICK_LEVEL)
+    allowed = (in_box > 0) & (claim > _nearness(spread, each, shunned))
+    sources *= claim * allowed
+
+    # An object is about as deep as it is wide, so what lies much further back is something else.
+    ranges = np.hypot(*patches.centres[:, :2].T)
+    middle = _quantile(ranges, sources * patches.cells, 0.5)
+    radius = half[0] / patches.focal * middle
+    score = (
+        np.log(spread(sources / max(sources.max(), 1e-30)))
+        + np.log(enclosed / (1.02 - enclosed))
+        - np.log1p(np.maximum(ranges - middle, 0) / (radius + 0.1))
+        - 2 * np.clip(1 - patches.centres[:, 2] / NEAR_FLOOR, 0, 1)
+    )
+    best = -_quantile(-score, in_box * (allowed & ~graph.floor), 0.1)
+    cut = _best_cut(graph, np.where(allowed, score - best, -np.inf), BOX_LEVEL, BOX_FREEDOM)
+    return cut | np.isin(each, clicked)
+
+
+def _nearness(
+    spread: Callable[[np.ndarray], np.ndarray], each: np.ndarray, seeds: Sequence[int]
+) -> np.ndarray:
+    """The heat (P,) from the best-connected seed: 1 at a seed, and 0 where there are none."""
+    nearness = np.zeros(len(each))
+    for patch in seeds:
+        heat = spread(each == patch)
+        nearness = np.maximum(nearness, np.minimum(heat / heat[patch], 1))
+    return nearness
+
+
+def _best_cut(graph: Graph, score: np.ndarray, usual: float, freedom: float) -> np.ndarray:
+    """The patches above some level of `score`: one near `usual` whose outline conducts little."""
+    above = (score > LEVELS[:, None]) & ~graph.floor
+    severed = above[:, graph.links[:, 0]] != above[:, graph.links[:, 1]]
+    lengths = graph.patches.lengths
+    leaks = severed @ graph.conductances / np.maximum(severed[:, : len(lengths)] @ lengths, 1)
+    return above[np.argmin(freedom * np.log(leaks + SEALED) + np.abs(LEVELS - usual))]
+
+
+def _completed(graph: Graph, cut: np.ndarray, patch: int) -> np.ndarray:
+    """A cut, with the rest of the piece if that stands free: a table's legs, a tub's inside."""
+    centres, cells, (i, j) = graph.patches.centres, graph.patches.cells, graph.links.T
+    reach = np.where(np.arange(len(i)) < len(graph.patches.pairs), ADJOINING, TOUCHING)
+    loose = ~graph.floor & ~graph.wall
+    held = loose[i] & loose[j]
+    held &= np.linalg.norm((centres[i] - centres[j]) * SQUASH, axis=1) < reach
+    joins = coo_array((held[held], (i[held], j[held])), (len(cells), len(cells)))
+    pieces = connected_components(joins, directed=False)[1]
+    piece = pieces == pieces[patch]
+    low, high = centres[piece].min(axis=0), centres[piece].max(axis=0)
+    stands_free = low[2] < FOOT and high[2] < TALLEST and np.hypot(*(high - low)[:2]) < WIDEST
+    is_most = (
+        centres[cut, 2].min() < ON_DESK and cells[piece].sum() < MOST_GROWTH * cells[cut].sum()
+    )
+    return cut | piece if stands_free and is_most else cut
+
+
+def _quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """The value at or below which that share of the weight lies."""
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(totals, share * totals[-1])]])
