@@ -1,5 +1,6 @@
 """The SQLite file in which a run or an index keeps its models.
 
+    method     the digest of the method, and the up axis that was last asked for
     contents   what a method made of one mesh file, under a key that follows the file's content
     parts      the bulky rest of each content: its "mesh", its "shape" for fitting, its "views"
     models     the searchable names, each with the key of its content
@@ -23,7 +24,7 @@ WAIT_SECONDS = 60  # for another process's transaction
 SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN;
-CREATE TABLE method (digest TEXT NOT NULL);
+CREATE TABLE method (digest TEXT NOT NULL, up TEXT);
 CREATE TABLE contents (key TEXT PRIMARY KEY, summary BLOB NOT NULL);
 CREATE TABLE parts (key TEXT, kind TEXT, data BLOB NOT NULL, PRIMARY KEY (key, kind));
 CREATE TABLE models (name TEXT PRIMARY KEY, label TEXT, stamp TEXT, key TEXT);
@@ -62,7 +63,7 @@ class Catalogue:
         if version == 0 and create:
             with self._errors(), self._db:
                 self._db.executescript(SCHEMA)
-                self._db.execute("INSERT INTO method VALUES (?)", [method])
+                self._db.execute("INSERT INTO method VALUES (?, NULL)", [method])
         elif version == 0:
             raise ValueError(f"{self.path}: is empty; run the command that made it again")
         else:
@@ -72,6 +73,11 @@ class Catalogue:
 
     def close(self) -> None:
         self._db.close()
+
+    @property
+    def up(self) -> str | None:
+        """The up axis that was given to `publish`."""
+        return self._select("SELECT up FROM method")[0][0]
 
     def entries(self) -> list[Entry]:
         """The searchable models, by name."""
@@ -101,9 +107,10 @@ class Catalogue:
                 rows = [(key, kind, pack(part)) for kind, part in parts.items()]
                 self._db.executemany("REPLACE INTO parts VALUES (?, ?, ?)", rows)
 
-    def publish(self, entries: Iterable[Entry]) -> None:
+    def publish(self, entries: Iterable[Entry], up: str | None = None) -> None:
         """Make these the searchable models, and drop the contents that none of them uses."""
         with self._lock, self._errors(), self._db:
+            self._db.execute("UPDATE method SET up = ?", [up])
             self._db.execute("DELETE FROM models")
             self._db.executemany("INSERT INTO models VALUES (?, ?, ?, ?)", entries)
             self._db.execute("DELETE FROM contents WHERE key NOT IN (SELECT key FROM models)")

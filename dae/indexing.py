@@ -55,26 +55,27 @@ def update_index(
 ) -> Changes:
     """Make `out` an index of `meshes` by the method of `run`, describing only what is new.
 
-    Broken files are left out. `scheduler` is the address of a Dask cluster that does the work.
+    Broken files are left out. `up` is the files' upward axis, by default that of the last update.
+    `scheduler` is the address of a Dask cluster that does the work.
     """
     run, out, collection = Path(run), Path(out), Collection(meshes)
     up_axis("", up)
     ops, why = choose_backend("cpu" if scheduler else device)
     method = load_method(run, ops)
-    describe: Callable[[Sequence[str]], Iterator[Outcome]]
-    if scheduler:
-        from dae.cluster import describe_on_cluster
-
-        describe = partial(describe_on_cluster, scheduler, run, device, collection, up)
-    else:
-        say(f"Device: {why}")
-        describe = partial(thread_map, partial(describe_file, method, collection, up))
     _check_destination(run, out)
     with sole_writer(out):
         _check_destination(run, out)
         if not (out / METHOD_FILE).exists():
             write_atomically(out / METHOD_FILE, (run / METHOD_FILE).read_bytes())
         with closing(Catalogue(out, method_digest(out), create=True)) as catalogue:
+            up = up or catalogue.up
+            if scheduler:
+                from dae.cluster import describe_on_cluster
+
+                describe = partial(describe_on_cluster, scheduler, run, device, collection, up)
+            else:
+                say(f"Device: {why}")
+                describe = partial(thread_map, partial(describe_file, method, collection, up))
             return _update(catalogue, collection, up, describe)
 
 
@@ -139,8 +140,14 @@ def _update(
                 key = f"unread {name}"
         return Entry(name, class_name(collection.label(name)), stamp, key)
 
-    entries = list(track(thread_map(entry_of, collection.names), "checking files", len(collection)))
-    stored, changes = catalogue.stored_keys(), Changes()
+    names, changes = [], Changes()
+    for name in collection.names:
+        if name == name.encode(errors="replace").decode():
+            names.append(name)
+        else:
+            changes.skipped.append(f"{name}: its name is not valid UTF-8; rename it")
+    entries = list(track(thread_map(entry_of, names), "checking files", len(names)))
+    stored = catalogue.stored_keys()
     new = list({entry.key: entry for entry in entries if entry.key not in stored}.values())
     outcomes = track(describe([entry.name for entry in new]), "indexing", len(new))
     causes = {}
@@ -153,12 +160,11 @@ def _update(
                 yield entry.key, outcome
 
     _store(catalogue, readable())
-    changes.skipped = [f"{e.name}: {causes[e.key]}" for e in entries if e.key in causes]
+    changes.skipped += [f"{e.name}: {causes[e.key]}" for e in entries if e.key in causes]
     after = {entry.name: entry for entry in entries if entry.key not in causes}
     if not after:
         raise ValueError(f"{collection.path}: no mesh can be read. {changes.skipped[0]}")
-    if list(after.values()) != list(before.values()) or stored - {e.key for e in entries}:
-        catalogue.publish(after.values())
+    catalogue.publish(after.values(), up)
     changes.added = [name for name in after if name not in before]
     changes.updated = [n for n, entry in after.items() if before.get(n, entry).key != entry.key]
     changes.removed = [name for name in before if name not in after]

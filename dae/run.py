@@ -23,7 +23,10 @@ from dae.index import Index
 from dae.indexing import catalogue_models
 from dae.kernels import choose_backend
 from dae.methods import METHOD_FILE, RUN_FILE, load_method, make_method, save_method
+from dae.methods.base import Method
+from dae.nn import Backend
 from dae.progress import say
+from dae.report.run import write_run_report
 from dae.storage import FORMAT, check_format, read_json, sole_writer, visible_files, write_json
 from dae.training import Trainer
 
@@ -79,23 +82,14 @@ def train(
     make_method(request.method, ops, request.settings)  # refuses bad settings before any reading
     say(f"Device: {why}")
     dataset = request.dataset()
-    state = {"format": FORMAT, "request": asdict(request), "data": _digest(dataset)}
+    state = {"format": FORMAT, "request": asdict(request), "data": data_digest(dataset)}
     with sole_writer(out):
         _check_destination(out, resume)
         if (out / RUN_FILE).exists() and read_run(out)[1]["data"] != state["data"]:
             raise ValueError(f"{out}: its meshes or scans have changed since it was started")
         write_json(out / RUN_FILE, state | {"finished": False})
-        if not (out / METHOD_FILE).exists():
-            settings = request.settings
-            if request.method == "dae" and request.synthetic:
-                settings = {"steps": BUILTIN_STEPS} | settings
-            method = make_method(request.method, ops, settings, len(dataset.classes))
-            trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
-            method.fit(dataset.training(method.settings.get("stop") == "validation"), trainer)
-            write_json(out / HISTORY_FILE, trainer.history)
-            save_method(method, out)
-        else:
-            method = load_method(out, ops)
+        trained = (out / METHOD_FILE).exists()
+        method = load_method(out, ops) if trained else _fit(request, dataset, ops, out)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
         catalogue_models(method, dataset.models, out)
         metrics = None
@@ -103,8 +97,26 @@ def train(
             metrics = evaluate_index(Index(out, method), dataset.test)
             metrics["synthetic"] = request.synthetic
             write_json(out / METRICS_FILE, metrics)
+        write_run_report(out, method, read_json(out / HISTORY_FILE), metrics)
         write_json(out / RUN_FILE, state | {"finished": True})
     return metrics
+
+
+def _fit(request: Request, dataset: Dataset, ops: Backend, out: Path) -> Method:
+    settings = request.settings
+    if request.method == "dae" and request.synthetic:
+        settings = {"steps": BUILTIN_STEPS} | settings
+    method = make_method(request.method, ops, settings, len(dataset.classes))
+    trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
+    try:
+        method.fit(dataset.training(method.settings.get("stop") == "validation"), trainer)
+    except ValueError:
+        if not (out / CHECKPOINT_FILE).exists():  # nothing to resume, so free the folder
+            (out / RUN_FILE).unlink()
+        raise
+    write_json(out / HISTORY_FILE, trainer.history)
+    save_method(method, out)
+    return method
 
 
 def _check_destination(out: Path, resume: bool) -> None:
@@ -116,6 +128,7 @@ def _check_destination(out: Path, resume: bool) -> None:
         raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
 
 
-def _digest(dataset: Dataset) -> str:
+def data_digest(dataset: Dataset) -> str:
+    """Changes with the meshes, and with the list of scans."""
     models = [(model.name, model.label, model.mesh.digest) for model in dataset.models]
     return hashlib.sha256(json.dumps([models, dataset.scans.records]).encode()).hexdigest()[:32]
