@@ -73,6 +73,14 @@ class Projection(NamedTuple):
     weights: np.ndarray
     bias: np.ndarray
 
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """The images (..., O) of `x` (..., I)."""
+        return x @ self.weights + self.bias
+
+    def then(self, second: "Projection") -> "Projection":
+        """This map followed by `second`, as one."""
+        return Projection(self.weights @ second.weights, second.apply(self.bias))
+
 
 def fit_cca(
     x: np.ndarray,

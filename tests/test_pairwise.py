@@ -4,29 +4,21 @@ import numpy as np
 import pytest
 
 import retrieval
-from dae.data.builtin import builtin_models, builtin_scans
-from dae.data.dataset import Dataset
 from dae.features import coding, extract
 from dae.kernels.cpu import CpuBackend
 from dae.methods import load_method, make_method, save_method
 from dae.methods.pairwise import PRESETS
 from dae.nn import Backend
 from dae.training import Trainer
+from tests.small_data import CLASSES, as_builtin
 
-CLASSES = ("bed", "chair", "monitor")
 SMALL_PNN = {"steps": 150, "hidden": 16, "batch": 12}
 
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DAE_CACHE", str(tmp_path_factory.mktemp("features")))
-        patch.setattr(extract, "ATOM_SAMPLES", 1500)
-        patch.setattr(extract, "ATOM_ROUNDS", 2)
-        patch.setattr(extract, "WORD_ROUNDS", 2)
-        whole = Dataset((), builtin_models(3), builtin_scans(12, 6)).of_classes(CLASSES)
-        frames = {r.frame: whole.scans.read_frame(r.frame) for r in whole.scans.records}
-        yield replace(whole, scans=replace(whole.scans, read_frame=frames.get))
+    with as_builtin(tmp_path_factory) as small:
+        yield small
 
 
 def fitted(name, data, ops=None, trainer=None, **settings):

@@ -61,7 +61,7 @@ class Pairwise(Method):
 
     def embed(self, x: np.ndarray, domain: str) -> np.ndarray:
         """The descriptors (..., D) of a domain's features (..., FEATURES)."""
-        return _project(x, self.projection(domain))
+        return self.projection(domain).apply(x)
 
     def projection(self, domain: str) -> Projection:
         """A domain's learned inner product."""
@@ -121,7 +121,7 @@ class SemanticCorrelationMatching(SemanticMatching):
     def learn(self, scans: Samples, meshes: Samples, *_: object) -> list[Projection]:
         spaces = _correlate(scans, meshes, self.settings["ridge"])
         return [
-            _chain(space, self.classifier(Samples(_project(x, space), labels)))
+            space.then(self.classifier(Samples(space.apply(x), labels)))
             for (x, labels), space in zip((scans, meshes), spaces, strict=True)
         ]
 
@@ -155,7 +155,7 @@ class PairwiseNetworks(Pairwise):
         stacks |= {head: stack(hidden, FEATURES) for head in dict.fromkeys(heads)}
         scalings = [_scaling(samples.x) for samples in (scans, meshes)]
         pools = [
-            ops.load_images(_project(samples.x, scaling).astype(np.float32))
+            ops.load_images(scaling.apply(samples.x).astype(np.float32))
             for samples, scaling in zip((scans, meshes), scalings, strict=True)
         ]
         class_targets = rng.integers(2, size=(len(self.classes), FEATURES)).astype(np.float32)
@@ -176,10 +176,10 @@ class PairwiseNetworks(Pairwise):
         def projections() -> list[Projection]:
             layers = [ops.read_layer(stacks[domain].layers[0]) for domain in DOMAINS]
             found = [Projection(layer.weights, layer.bias) for layer in layers]
-            return list(map(_chain, scalings, found))
+            return list(map(Projection.then, scalings, found))
 
         def validate() -> float:
-            queries, gallery = map(sigmoid, map(_project, (held, meshes.x), projections()))
+            queries, gallery = map(sigmoid, map(Projection.apply, projections(), (held, meshes.x)))
             return evaluate(queries, held_labels, gallery, meshes.labels, metric=self.metric).map
 
         stops_early = settings["stop"] == "validation"
@@ -220,14 +220,6 @@ def _scaling(x: np.ndarray) -> Projection:
     """Centres `x`, and scales all its columns alike to a mean variance of 1."""
     factor = 1 / (np.sqrt(x.var(axis=0).mean()) or 1)
     return Projection(factor * np.eye(x.shape[1], dtype=x.dtype), -factor * x.mean(axis=0))
-
-
-def _project(x: np.ndarray, projection: Projection) -> np.ndarray:
-    return x @ projection.weights + projection.bias
-
-
-def _chain(first: Projection, second: Projection) -> Projection:
-    return Projection(first.weights @ second.weights, _project(first.bias, second))
 
 
 PNN = {

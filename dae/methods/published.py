@@ -9,12 +9,13 @@ from dae.data.crops import cached_view_images, depth_image, view_images
 from dae.data.scan import Scan
 from dae.methods.autoencoder import AutoencoderMethod, Pool
 from dae.methods.base import Description, TrainingData
+from dae.methods.semantic import fit_semantics
 from dae.nn import Autoencoder, Design
 from dae.parallel import thread_map
 from dae.progress import track
 from render.mesh import Mesh
 from render.views import VIEW_COUNT
-from retrieval.spaces import fit_logistic, posteriors
+from retrieval.spaces import posteriors
 
 if TYPE_CHECKING:
     from dae.training import Trainer
@@ -33,11 +34,11 @@ SSDAA: dict[str, Any] = {
     "steps": 7000,
     "width": 160,
     "semantic": False,
-    # Left open by the sources:
+    # Left open by the sources; docs/reproduction.md has the validation figures:
     "batch": 100,
     "encoding": "crop",
-    "activation": "sigmoid",
-    "initial": "sparse",
+    "activation": "relu",
+    "initial": "scaled",
     "rho": 0.95,
     "epsilon": 1e-8,
     "decay": 5e-4,
@@ -84,7 +85,7 @@ class Published(AutoencoderMethod):
         return depth_image(scan, self.settings["encoding"], self.settings["width"])
 
     def descriptors(self, outputs: np.ndarray) -> np.ndarray:
-        if "semantic.bias" not in self.tensors:
+        if "semantic.bias" not in self.tensors:  # none is wanted, or the network is still learning
             return outputs
         return posteriors(outputs, self.tensors["semantic.weights"], self.tensors["semantic.bias"])
 
@@ -104,7 +105,7 @@ class Published(AutoencoderMethod):
         pool = self.pool(data)
         self.fit_network(data, trainer, pool)
         if self.settings["semantic"]:
-            self.fit_semantics(self.outputs(pool.images), pool.labels)
+            self.fit_semantics(self.outputs(pool.images), pool.labels, trainer.seed)
 
     def pool(self, data: TrainingData) -> Pool:
         """Every model's views, in order, and then the real scans."""
@@ -130,9 +131,9 @@ class Published(AutoencoderMethod):
         rate = self.settings["rate"]
         return self.train(data, trainer, pool, rows.reshape(steps, batch), rate, len(data.classes))
 
-    def fit_semantics(self, codes: np.ndarray, labels: np.ndarray) -> None:
+    def fit_semantics(self, codes: np.ndarray, labels: np.ndarray, seed: int) -> None:
         """Semantic modelling: a logistic regression on the training images' codes (N, D)."""
-        weights, bias = fit_logistic(codes, labels, len(self.classes))
+        weights, bias = fit_semantics(self.ops, codes, labels, len(self.classes), seed)
         self.tensors |= {"semantic.weights": weights, "semantic.bias": bias}
 
 

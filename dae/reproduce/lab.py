@@ -1,0 +1,213 @@
+"""Run trials, share the work that they have in common, and keep each outcome in a file."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from time import monotonic, process_time
+
+import numpy as np
+
+import retrieval
+from dae.data.dataset import Dataset, parse_categories
+from dae.data.scan import ScanSet
+from dae.evaluation import rank_galleries
+from dae.features.extract import learn
+from dae.methods import METHODS
+from dae.methods.autoencoder import Pool, chain
+from dae.methods.base import Method, TrainingData
+from dae.methods.pairwise import Pairwise
+from dae.methods.published import Published
+from dae.nn import Autoencoder, Backend
+from dae.nn.layers import sigmoid
+from dae.parallel import thread_map
+from dae.progress import say, track
+from dae.reproduce.trials import GUESSES, Outcome, Size, Trial
+from dae.storage import Tensors, load_tensors, save_tensors
+from dae.training import Trainer
+from render.views import VIEW_COUNT
+
+AFTER_TRAINING = ("semantic", "metric")  # trials that differ only in these share a network
+TOP = 10
+SAMPLE_EVERY = 12  # of a model's views, for plots
+RECONSTRUCTED = 6  # scans, and as many views
+
+
+@dataclass
+class Lab:
+    """Runs trials on one dataset at one size. A trial whose file is in `folder` is done."""
+
+    dataset: Dataset
+    size: Size
+    ops: Backend
+    folder: Path
+
+    def __post_init__(self) -> None:
+        self._pools: dict[str, tuple[Pool, np.ndarray]] = {}
+
+    def data(self, trial: Trial) -> tuple[TrainingData, ScanSet]:
+        """What a trial learns from, and its queries."""
+        dataset = self.dataset.of_classes(parse_categories(trial.categories))
+        data = dataset.training(trial.validate, trial.share)
+        return data, data.validation if trial.validate else dataset.test
+
+    def rooms(self, trial: Trial) -> list[str]:
+        """The room of each query."""
+        return [record.scene for record in self.data(trial)[1].records]
+
+    def done(self, trial: Trial) -> bool:
+        """Whether `outcome` has an answer."""
+        return self._path(trial).exists()
+
+    def outcome(self, trial: Trial) -> Outcome:
+        """Read what a trial left."""
+        try:
+            tensors, info = load_tensors(self._path(trial))
+        except ValueError as error:
+            raise ValueError(f"{error}; delete it, and that trial will be run again") from error
+        return Outcome(tensors, **info)
+
+    def run(self, wanted: Sequence[Trial], others: Sequence[Trial] = ()) -> None:
+        """Do what is missing of `wanted`, and any of `others` that needs no more training."""
+        groups: dict[str, dict[Path, Trial]] = defaultdict(dict)
+        for trial in (*wanted, *others):
+            if not self.done(trial):
+                groups[self._key(trial, AFTER_TRAINING)].setdefault(self._path(trial), trial)
+        needed = {self._key(trial, AFTER_TRAINING) for trial in wanted if not self.done(trial)}
+        jobs = [list(group.values()) for key, group in groups.items() if key in needed]
+        places = list(dict.fromkeys(self._inputs(job[0]) for job in jobs))
+        jobs.sort(key=lambda job: places.index(self._inputs(job[0])))  # one pool at a time
+        for number, job in enumerate(jobs, 1):
+            say(f"[{number}/{len(jobs)}] {job[0]}")
+            for trial, outcome in zip(job, self._outcomes(job), strict=True):
+                info = outcome._asdict()
+                save_tensors(self._path(trial), info.pop("tensors"), info)
+
+    def _method(self, trial: Trial) -> Method:
+        return self.size.method(trial, self.ops, len(parse_categories(trial.categories)))
+
+    def _key(self, trial: Trial, ignoring: Sequence[str] = ()) -> str:
+        """A hash of all that decides the outcome. An autoencoder is its settings, not its name."""
+        settings = {} if trial.method in GUESSES else self._method(trial).settings
+        kind = "autoencoder" if "semantic" in settings else trial.method
+        kept = {name: value for name, value in settings.items() if name not in ignoring}
+        facts = kind, kept, trial.categories, float(trial.share), trial.seed, trial.validate
+        return (
+            f"{kind}-{hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]}"
+        )
+
+    def _path(self, trial: Trial) -> Path:
+        return self.folder / f"{self._key(trial)}.safetensors"
+
+    def _inputs(self, trial: Trial) -> str:
+        """Equal for trials that train on the same images or features."""
+        family = METHODS.get(trial.method)
+        encoding = self._method(trial).settings["encoding"] if family == "published" else None
+        return repr((family, encoding, trial.categories, trial.share, trial.validate))
+
+    def _outcomes(self, job: list[Trial]) -> Iterator[Outcome]:
+        trial, trainer = job[0], Trainer(job[0].seed)
+        data, queries = self.data(trial)
+        if trial.method in GUESSES:
+            yield Outcome(_score(data, queries, *_guess(trial, data, queries)), [], 0, 0, "none")
+        elif isinstance(method := self._method(trial), Published):
+            yield from self._autoencoder_outcomes(job, method, data, queries)
+        else:
+            self._pools.clear()
+            if isinstance(method, Pairwise):  # fills the cache, so that no method is timed for it
+                learn(data.scans, [model.mesh for model in data.models])
+            elapsed = _stopwatch()
+            method.fit(data, trainer)
+            times = elapsed()
+            described = thread_map(lambda model: method.describe_model(model.mesh), data.models)
+            views, keys, _ = zip(*track(described, "describing", len(data.models)), strict=True)
+            descriptors = method.describe_scans(queries), np.stack(views), np.stack(keys)
+            for trial in job:
+                tensors = _score(data, queries, *descriptors, self._method(trial).metric)
+                yield Outcome(tensors, trainer.history, *times, self.ops.name)
+
+    def _autoencoder_outcomes(
+        self, job: list[Trial], method: Published, data: TrainingData, queries: ScanSet
+    ) -> Iterator[Outcome]:
+        """One network, whose pool is also the gallery. Each trial then reads its codes."""
+        if (inputs := self._inputs(job[0])) not in self._pools:
+            self._pools.clear()
+            self._pools[inputs] = method.pool(data), method.images(queries)
+        (pool, images), trainer, elapsed = self._pools[inputs], Trainer(job[0].seed), _stopwatch()
+        network = method.fit_network(data, trainer, pool)
+        times = elapsed()
+        pictures = _reconstruct(network, images, pool.images[: pool.rendered], method)
+        codes, asked = method.outputs(pool.images), method.outputs(images)
+        for trial in job:
+            reader, elapsed = self._method(trial), _stopwatch()
+            assert isinstance(reader, Published)
+            reader.classes = data.classes
+            if reader.settings["semantic"]:
+                reader.fit_semantics(codes, pool.labels, trial.seed)
+            seconds, processor = np.add(times, elapsed()).tolist()
+            views = reader.descriptors(codes[: pool.rendered])
+            views = views.reshape(len(data.models), VIEW_COUNT, -1)
+            tensors = _score(data, queries, reader.descriptors(asked), views, views, reader.metric)
+            yield Outcome(tensors | pictures, trainer.history, seconds, processor, self.ops.name)
+
+
+def _score(
+    data: TrainingData,
+    scans: ScanSet,
+    queries: np.ndarray,
+    views: np.ndarray,
+    keys: np.ndarray,
+    metric: str,
+) -> Tensors:
+    """The tensors of an `Outcome`."""
+    asked, labels = [r.label for r in scans.records], [model.label for model in data.models]
+    gallery = retrieval.Gallery(keys, metric)
+    tensors = {"queries": queries, "samples": views[:, ::SAMPLE_EVERY]}
+    tensors["top"] = retrieval.search(queries, gallery, min(TOP, len(keys)))[1]
+    for name, result in rank_galleries(queries, asked, views, gallery, labels, metric).items():
+        tensors[name] = np.stack([result.per_query[f] for f in retrieval.FIGURES], axis=1)
+        tensors[f"{name}.pr"] = result.pr
+    return tensors
+
+
+def _guess(
+    trial: Trial, data: TrainingData, scans: ScanSet
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+    """Random descriptors. For "commonest", the class with most training scans lies nearest."""
+    rng = np.random.default_rng(trial.seed)
+    queries, views = (
+        rng.standard_normal((*shape, 32), np.float32)
+        for shape in ((len(scans),), (len(data.models), VIEW_COUNT))
+    )
+    queries[:, 0] = views[..., 0] = 0
+    if trial.method == "commonest":
+        [(commonest, _)] = Counter(record.label for record in data.scans.records).most_common(1)
+        queries[:, 0] = 1
+        views[[model.label == commonest for model in data.models], :, 0] = 1000
+    return queries, views, views[:, :1], "dot"
+
+
+def _reconstruct(
+    network: Autoencoder, scans: np.ndarray, views: np.ndarray, method: Published
+) -> Tensors:
+    """Evenly spaced scans and views, and what the decoder makes of their codes."""
+    if "decoder" not in network.stacks:
+        return {}
+    places = (np.arange(RECONSTRUCTED) + 0.5) / RECONSTRUCTED
+    originals = np.concatenate([x[(places * len(x)).astype(int)] for x in (scans, views)])
+    stacks = [network.stacks[part] for part in ("encoder", "decoder")]
+    made = np.rint(255 * sigmoid(network.ops.infer(partial(chain, stacks), originals)))
+    shape = len(originals), -1, method.settings["width"]
+    return {
+        "originals": originals.reshape(shape),
+        "reconstructions": made.astype(np.uint8).reshape(shape),
+    }
+
+
+def _stopwatch() -> Callable[[], tuple[float, float]]:
+    """A function that gives the seconds since now, on the clock and of the processor."""
+    clock, processor = monotonic(), process_time()
+    return lambda: (monotonic() - clock, process_time() - processor)

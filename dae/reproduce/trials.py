@@ -1,0 +1,101 @@
+"""A trial is one method, trained and scored once. A size says how much trials are cut down."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dae.methods import METHODS, make_method
+from dae.methods.base import Method
+from dae.nn import Backend
+from dae.storage import Tensors
+from dae.training import History
+from retrieval import FIGURES
+
+GALLERIES = ("views", "models")
+GUESSES = ("chance", "commonest")  # rankings that look at no scan, in a trial's place of a method
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`changes` override the method's settings, and `share` is that of the real training scans.
+
+    With `validate`, the queries are the validation rooms, which are then not trained on.
+    """
+
+    method: str
+    categories: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    share: float = 1.0
+    seed: int = 0
+    validate: bool = False
+
+    @property
+    def changed(self) -> str:
+        """`changes` as text."""
+        return _listed(self.changes)
+
+    def __str__(self) -> str:
+        parts = [f"{self.method} on classes {self.categories}"]
+        parts += [self.changed] * bool(self.changes)
+        parts += [f"{self.share:.0%} of the scans"] * (self.share != 1)
+        parts += [f"seed {self.seed}"] * bool(self.seed)
+        return ", ".join(parts + ["validation rooms"] * self.validate)
+
+
+class Outcome(NamedTuple):
+    """What a trial leaves, for N queries and M models.
+
+    tensors: `views` and `models` (N, 6), each query's FIGURES on that gallery; `views.pr` and
+    `models.pr` (11,); `top` (N, 10), its best models; `queries` (N, D) and `samples` (M, V, D),
+    descriptors of the scans and of some views; and from a published autoencoder's decoder,
+    `originals` and `reconstructions` (K, H, W).
+    """
+
+    tensors: Tensors
+    history: History
+    seconds: float  # of training, on the clock
+    processor_seconds: float
+    device: str
+
+    def figure(self, gallery: str, name: str) -> np.ndarray:
+        """One of FIGURES for each query, (N,)."""
+        return self.tensors[gallery][:, FIGURES.index(name)]
+
+
+@dataclass(frozen=True)
+class Size:
+    """The published autoencoders' image `width` and share of their `steps`, and the settings
+    that override those of the default method.
+    """
+
+    name: str
+    width: int
+    steps: float
+    default_method: dict[str, Any]
+
+    def method(self, trial: Trial, ops: Backend, classes: int) -> Method:
+        """A trial's method at this size, untrained."""
+        cuts = self.default_method if trial.method == "dae" else {}
+        if METHODS[trial.method] == "published":
+            steps = make_method(trial.method, ops, {}, classes).settings["steps"]
+            cuts = {"width": self.width, "steps": round(self.steps * steps)}
+        return make_method(trial.method, ops, cuts | trial.changes, classes)
+
+    def __str__(self) -> str:
+        steps = "the" if self.steps == 1 else f"{self.steps:.0%} of the"
+        text = f"{self.width} x {self.width * 3 // 4} pixels and {steps} published steps"
+        cuts = _listed(self.default_method)
+        return f"{self.name} size: the published autoencoders have {text}" + (
+            f", and the default method has {cuts}" if cuts else ""
+        )
+
+
+SIZES = {
+    "full": Size("full", 160, 1.0, {}),
+    "reduced": Size("reduced", 40, 0.5, {"views": 48, "copies": 12, "steps": 2000}),
+}
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
