@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dae.methods import semantic
 from dae.nn import AdaDelta, Autoencoder, Backend, Layer, Schedule
 from tests import backend_checks as checks
 from tests import cuda_emulator
@@ -266,3 +267,12 @@ def test_what_would_read_out_of_bounds_is_refused(ops):
             checks.train(network, images, Schedule(**good._asdict() | bad))
     with pytest.raises(ValueError, match="expected 20 numbers a sample, not 19"):
         checks.train(network, images[:, 1:], good)
+
+
+@pytest.mark.parametrize("ops", ["fp32"], indirect=True)
+def test_semantic_modelling_is_recorded_and_replayed(ops, monkeypatch):
+    monkeypatch.setattr(semantic, "STEPS", 5)
+    rng = np.random.default_rng(0)
+    codes, labels = rng.normal(size=(300, 6)), rng.integers(3, size=300)
+    found, expected = (semantic.fit_semantics(o, codes, labels, 3) for o in (ops, Backend()))
+    assert found.apply(codes) == pytest.approx(expected.apply(codes), abs=1e-5)
