@@ -25,6 +25,7 @@ from render.mesh import Mesh, Model
 MAX_TOP = 1000
 SHAPES_KEPT, MESHES_KEPT = 2048, 64  # in memory, between queries
 LEAST_SIMILARITY = 1e-6
+HEAD_START = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,9 @@ class Index:
         self.names = [entry.name for entry, _ in rows]
         self.labels = [entry.label for entry, _ in rows]
         self.places = {name: place for place, name in enumerate(self.names)}
-        self.gallery = retrieval.Gallery(np.stack([s["keys"] for _, s in rows]), method.metric)
+        descriptors = np.stack([summary["keys"] for _, summary in rows])
+        self.gallery = retrieval.Gallery(descriptors, method.metric)
+        self._kinds = descriptors[:, 0].argmax(axis=1)  # for posteriors, the likeliest class
         self._sizes = np.concatenate([summary["size"] for _, summary in rows])
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
         keys, part = [entry.key for entry, _ in rows], self._catalogue.part
@@ -145,7 +148,7 @@ class Index:
         count = max(CANDIDATES, top) if rerank else top
         (distances,), (nearest,) = retrieval.search(descriptor[None], self.gallery, count)
         if rerank:
-            fits = self._fit(scan, nearest, self._priors(distances), top)
+            fits = self._fit(scan, nearest, self._priors(nearest, distances), top)
         else:
             fits = [
                 replace(self._fit(scan, np.array([i]), np.zeros(1), 1)[0], score=-float(distance))
@@ -153,11 +156,15 @@ class Index:
             ]
         return Result(list(map(self._match, fits)), self.method.probabilities(descriptor), scan)
 
-    def _priors(self, distances: np.ndarray) -> np.ndarray:
-        """Log-similarities: of class posteriors, or else distances in units of their own spread."""
-        if self.method.metric == "dot":
-            return np.log(np.maximum(1 - distances, LEAST_SIMILARITY))
-        return -distances / (distances.std() or 1)
+    def _priors(self, nearest: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Log-similarities: of class posteriors, or else distances in units of their own spread.
+
+        A mediocre fit judges classes worse than the network does, so its choice gets a head start.
+        """
+        if self.method.metric != "dot":
+            return -distances / (distances.std() or 1)
+        favoured = self._kinds[nearest] == self._kinds[nearest[0]]
+        return np.log(np.maximum(1 - distances, LEAST_SIMILARITY)) + HEAD_START * favoured
 
     def _fit(self, scan: Scan, places: np.ndarray, priors: np.ndarray, top: int) -> list[Fit]:
         """`rerank` of the models at `places`. Each fit's candidate is its place in the index."""

@@ -27,7 +27,8 @@ REFINED = 12  # take a step on their true mesh
 POLISHED, POLISH_STEPS = 4, 4
 RIVAL = 1.2  # a second pose at most this much worse is rendered too, such as a dresser's back
 POOR_ERROR = 0.045  # metres
-FIT_WEIGHT = 0.2  # metres; see `_score`
+EXACT = 0.007  # metres: a lower cost suggests the very object that was scanned
+FIT_WEIGHT, EXACT_WEIGHT = 0.4, 20.0  # of the logarithm of the cost, above that and below it
 
 Shape = Mapping[str, np.ndarray]
 
@@ -129,7 +130,8 @@ def rerank(
 
 def _score(prior: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
     """Prior and fit together. A near-perfect fit overrules the prior; a mediocre one nudges it."""
-    return prior + FIT_WEIGHT / cost
+    closeness = np.log(EXACT / cost)
+    return prior + closeness * np.where(closeness > 0, EXACT_WEIGHT, FIT_WEIGHT)
 
 
 def _promising(priors: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:

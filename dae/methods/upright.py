@@ -12,7 +12,7 @@ from dae.data import grids
 from dae.data.points import Surface, focused, surface
 from dae.data.scan import Scan
 from dae.data.staging import Stance, check_stance, staged_views
-from dae.methods.autoencoder import AutoencoderMethod
+from dae.methods.autoencoder import AutoencoderMethod, Pool
 from dae.methods.base import Description, TrainingData
 from dae.nn.losses import log_softmax
 from render.mesh import Mesh
@@ -86,31 +86,39 @@ class Upright(AutoencoderMethod):
 
     def describe_model(self, mesh: Mesh) -> Description:
         stance = self.likeliest_stance(mesh)
-        views = self.descriptors(self._view_outputs(mesh, [stance] * VIEW_COUNT))
+        views = self.descriptors(self.outputs(self.view_images(mesh, [stance] * VIEW_COUNT)))
         return Description(views, views.mean(axis=0, keepdims=True), stance.size)
 
     def likeliest_stance(self, mesh: Mesh) -> Stance:
         """Stand the mesh as each class stands, and see where it looks most like that class."""
         stances = [Stance(*row) for row in self.tensors["stances"].tolist()]
-        outputs = self._view_outputs(mesh, stances * TRIAL_VIEWS)
+        outputs = self.outputs(self.view_images(mesh, stances * TRIAL_VIEWS))
         chances = np.exp(log_softmax(outputs)).reshape(TRIAL_VIEWS, len(stances), -1).mean(axis=0)
         return stances[chances.diagonal().argmax()]
 
     def fit(self, data: TrainingData, trainer: "Trainer") -> None:
-        from dae.methods.upright_pool import draw_batches, make_pool
+        from dae.methods.upright_pool import make_pool
 
-        self.classes = data.classes
         if not len(data.scans):  # staged rooms are too bare to learn real surroundings from
             self.settings["without"] = sorted({*self.settings["without"], "surroundings"})
-        pool, stances = make_pool(data, self.settings, self.encode, trainer.seed)
+        self.fit_network(data, trainer, *make_pool(data, self.settings, self.encode, trainer.seed))
+
+    def fit_network(
+        self, data: TrainingData, trainer: "Trainer", pool: Pool, stances: dict[str, Stance]
+    ) -> None:
+        """Train on what `make_pool` returned."""
+        from dae.methods.upright_pool import draw_batches
+
+        self.classes = data.classes
         self.tensors["stances"] = np.array([stances[label] for label in data.classes])
         rows = draw_batches(pool, self.settings, np.random.default_rng([trainer.seed, 1]))
         rates = self.settings["rate"] * np.linspace(1, 0, len(rows), endpoint=False)
         self.train(data, trainer, pool, rows, rates, len(data.classes) + 1)
 
-    def _view_outputs(self, mesh: Mesh, stances: list[Stance]) -> np.ndarray:
+    def view_images(self, mesh: Mesh, stances: list[Stance]) -> np.ndarray:
+        """The inputs (V, I) of one gallery view for each stance."""
         views = staged_views(mesh, stances, np.random.default_rng(GALLERY_SEED))
-        return self.outputs(np.stack([self.image(view) for view in views]))
+        return np.stack([self.image(view) for view in views])
 
 
 PRESETS = {"dae": (Upright, SETTINGS)}
