@@ -60,7 +60,7 @@ def evaluate_prompted(
     from dae.segment import overlap, prompted
 
     def cut(scan: Scan, _: Record) -> tuple[np.ndarray, float]:
-        mask = prompted(scan, prompt)
+        mask = prompted(scan, prompt, index.method)
         return np.packbits(mask), overlap(mask, scan.mask)
 
     def read_cut(name: str) -> Frame:

@@ -1,17 +1,20 @@
 """Cutting objects out of rendered rooms, whose true masks are known."""
 
+import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dae.cli import main
 from dae.data.builtin import builtin_room
 from dae.data.folder import read_scans
 from dae.data.ground import grounded
 from dae.data.scan import Scan
-from dae.segment import PROMPTS, mean_overlap, overlap, prompted, segment
+from dae.segment import PROMPTS, overlap, prompted, segment
 from render import sensor
 from render.camera import NYU, tilted_up, world_to_camera
 from render.raster import draw, rasterise
@@ -151,8 +154,36 @@ def test_the_example_rooms_are_cut_well(seed):
             assert overlap(prompted(replace(scan, mask=mask), prompt), mask) > 0.6, number
 
 
+def test_no_cut_takes_in_what_lies_far_behind_a_thin_object():
+    depth, instances, camera = builtin_room(1)
+    cut = segment(Scan(depth, instances > 0, camera), [(530, 305)])
+    assert np.mean(depth[cut] > depth[instances == 5].max() + 0.2) < 0.005
+
+
+@pytest.mark.parametrize(("sureness", "taken"), [((0.5, 0.9), 1), ((0.8, 0.85), 0), (None, 0)])
+def test_a_method_takes_another_cut_only_if_it_is_much_surer_of_it(sureness, taken):
+    depth, instances, camera = builtin_room(1)
+    scan, desk = Scan(depth, instances > 0, camera), [(405, 250)]
+    first = segment(scan, desk)
+    method = SimpleNamespace(
+        describe_scan=lambda scan: int(scan.mask.sum() < first.sum()),
+        probabilities=lambda smaller: {"desk": sureness[smaller]} if sureness else {},
+    )
+    assert (segment(scan, desk, method=method).sum() < first.sum()) == taken
+
+
+def test_the_command_finds_a_chair_in_a_raw_frame(builtin_run, tmp_path, capsys):
+    depth, instances, camera = builtin_room(1)
+    np.save(tmp_path / "raw.npy", sensor.add_holes(depth, camera, np.random.default_rng(2)))
+    start = ["query", str(builtin_run), str(tmp_path / "raw.npy"), "--camera", "nyu", "--json"]
+    chair = ",".join(map(str, around(instances == 5)))
+    for prompt in ["--click", "530,305"], ["--box", chair, "--exclude", "500,218"]:
+        assert main(start + prompt) == 0
+        assert json.loads(capsys.readouterr().out)["matches"][0]["label"] == "chair"
+
+
 def test_real_training_scans_are_cut_well(real_data):
     scans = read_scans(real_data / "nyu").where(lambda record: record.split == "train")
     sample = replace(scans, records=scans.records[::40])
-    assert mean_overlap(sample, "click") > 0.45
-    assert mean_overlap(sample, "box") > 0.58
+    for prompt, least in ("click", 0.45), ("box", 0.58):
+        assert np.mean([overlap(prompted(scan, prompt), scan.mask) for scan in sample]) > least

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from dae.data.scan import Scan
-    from dae.index import Result
+    from dae.index import Index, Result
 
 LIKELY = 0.02  # classes less probable than this are not printed
 WHOLE_ROOM = 0.6  # a frame with readings at more than this share of its pixels is no lone object
@@ -43,8 +43,8 @@ def run(arguments: Namespace) -> None:
     from dae.progress import say
 
     frame = load_frame(arguments)
-    scan = replace(frame, mask=_mask(arguments, frame))
     index = Index.open(arguments.index, arguments.device)
+    scan = replace(frame, mask=_mask(arguments, frame, index))
     result = index.search(scan, arguments.top, arguments.rerank)
     if arguments.picture:
         from dae.pictures import query_picture, save_picture
@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> None:
         say("The first model fits poorly: the catalogue may lack this shape, or the mask is off")
 
 
-def _mask(arguments: Namespace, frame: "Scan") -> "np.ndarray":
+def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
     from dae.data.images import read_mask
 
     prompts = arguments.click, arguments.exclude, arguments.box
@@ -66,7 +66,7 @@ def _mask(arguments: Namespace, frame: "Scan") -> "np.ndarray":
     if any(prompts):
         from dae.segment import segment
 
-        return segment(frame, *prompts)
+        return segment(frame, *prompts, index.method)
     if not arguments.mask:
         if frame.mask.mean() > WHOLE_ROOM:
             raise ValueError(

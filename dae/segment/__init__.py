@@ -1,12 +1,14 @@
 """Cut one object out of a depth frame, given clicks or a box. See docs/segmentation.md."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from dae.data.ground import grounded
-from dae.data.scan import Scan, ScanSet
+from dae.data.scan import Scan
+from dae.methods.base import Method
 from dae.segment.cuts import Box, cut_at_clicks, cut_in_box
 from dae.segment.graph import build_graph, find_floor
 from dae.segment.patches import Patches, split_into_patches
@@ -15,6 +17,7 @@ Pixel = tuple[int, int]
 
 PROMPTS = ("click", "box")
 MOST_POINTS = 100
+HEAD_START = 0.1  # in class probability, of the cut that geometry favours
 
 
 def segment(
@@ -22,11 +25,13 @@ def segment(
     clicks: Sequence[Sequence[float]] = (),
     excluded: Sequence[Sequence[float]] = (),
     box: Sequence[float] | None = None,
+    method: Method | None = None,
 ) -> np.ndarray:
     """The mask (H, W) of the object under `clicks`, or in `box`, and not under `excluded`.
 
     Points are (x, y), and a box is (x0, y0, x1, y1) with both corners in it. The scan's own mask
-    is ignored. The result is never empty, and holds only pixels that have a reading.
+    is ignored. The result is never empty, and holds only pixels that have a reading. A `method`
+    that gives class probabilities chooses among tighter and looser cuts.
     """
     if not len(clicks) and box is None:
         raise ValueError("give a click on the object, or a box around it")
@@ -34,7 +39,7 @@ def segment(
         raise ValueError(f"give at most {MOST_POINTS} points")
     inside, outside = ([_pixel(point, scan) for point in points] for points in (clicks, excluded))
     bounds = None if box is None else _bounds(box, scan)
-    patches = split_into_patches(grounded(scan))
+    patches = split_into_patches(scan := grounded(scan))
     floor = find_floor(patches)
     for x, y in inside:
         if (x, y) in outside:
@@ -47,15 +52,14 @@ def segment(
             raise ValueError(f"the click at {x},{y} is on the floor; click on the object itself")
     if bounds and (patches.labels[_window(bounds)] < 0).all():
         raise ValueError("there is no depth reading in the box")
-    mask = _cut(patches, inside, outside, bounds)
-    if not mask.any():
+    if not (masks := _cuts(patches, inside, outside, bounds)):
         raise ValueError(
             f"the box holds nothing but floor{' and what is excluded' * bool(outside)}"
         )
-    return mask
+    return _surest(masks, scan, method)
 
 
-def prompted(scan: Scan, prompt: str) -> np.ndarray:
+def prompted(scan: Scan, prompt: str, method: Method | None = None) -> np.ndarray:
     """The cut from a "click" at the innermost point of `scan.mask`, or from its bounding "box".
 
     Where `segment` would refuse the click, it moves to the innermost point that is accepted, as a
@@ -65,50 +69,59 @@ def prompted(scan: Scan, prompt: str) -> np.ndarray:
         raise ValueError(f"the prompt must be one of {', '.join(PROMPTS)}, not {prompt!r}")
     if not scan.depth[scan.mask].any():
         raise ValueError("the mask covers no pixel that has a depth reading")
-    patches = split_into_patches(grounded(scan))
+    patches = split_into_patches(scan := grounded(scan))
     rows, columns = np.nonzero(scan.mask)
     box = int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max())
-    if prompt == "box" and (mask := _cut(patches, [], [], box)).any():
-        return mask
+    if prompt == "box" and (masks := _cuts(patches, [], [], box)):
+        return _surest(masks, scan, method)
     labels, within = patches.labels[_window(box)], scan.mask[_window(box)]
     inwards = distance_transform_edt(np.pad(within, 1))[1:-1, 1:-1] * (labels >= 0)
     off_floor = inwards * ~find_floor(patches)[labels]
     y, x = divmod(int((off_floor if off_floor.any() else inwards).argmax()), labels.shape[1])
-    return _cut(patches, [(box[0] + x, box[1] + y)], [], box if prompt == "box" else None)
+    masks = _cuts(patches, [(box[0] + x, box[1] + y)], [], box if prompt == "box" else None)
+    return _surest(masks, scan, method)
 
 
 def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
     """The intersection over union of two masks."""
-    return np.count_nonzero(mask & truth) / max(np.count_nonzero(mask | truth), 1)
+    return int(np.count_nonzero(mask & truth)) / (int(np.count_nonzero(mask | truth)) or 1)
 
 
-def mean_overlap(scans: ScanSet, prompt: str) -> float:
-    """The mean IoU of `prompted` cuts with the true masks."""
-    overlaps = scans.map(lambda scan, _: overlap(prompted(scan, prompt), scan.mask))
-    return float(np.mean(list(overlaps)))
-
-
-def _cut(
+def _cuts(
     patches: Patches, clicks: list[Pixel], excluded: list[Pixel], box: Box | None
-) -> np.ndarray:
+) -> list[np.ndarray]:
+    """The different masks that the prompt may mean, likeliest first. None is empty."""
     labels = patches.labels
     clicked = [labels[y, x] for x, y in clicks]
     shunned = [labels[y, x] for x, y in excluded if labels[y, x] >= 0]
-    graph = build_graph(patches, clicked)
+    graph, allowed = build_graph(patches, clicked), np.zeros(labels.shape, bool)
     if box is None:
-        mask = np.append(cut_at_clicks(graph, clicked, shunned), False)[labels]
+        cuts, allowed = cut_at_clicks(graph, clicked, shunned), labels >= 0
     else:
-        chosen, window = np.append(cut_in_box(graph, box, clicked, shunned), False), _window(box)
-        mask = np.zeros(labels.shape, bool)
-        mask[window] = chosen[labels[window]]
+        cuts = cut_in_box(graph, box, clicked, shunned)
+        allowed[_window(box)] = labels[_window(box)] >= 0
     for patch in set(clicked) & set(shunned):  # each of its pixels follows the nearest point
         rows, columns = np.nonzero(labels == patch)
         near, far = (
             np.min([np.hypot(columns - x, rows - y) for x, y in points], axis=0)
             for points in (clicks, excluded)
         )
-        mask[rows, columns] &= near < far
-    return mask
+        allowed[rows, columns] &= near < far
+    different = {cut.tobytes(): cut for cut in cuts if cut.any()}
+    return [cut.take(labels) & allowed for cut in different.values()]
+
+
+def _surest(masks: list[np.ndarray], scan: Scan, method: Method | None) -> np.ndarray:
+    """The mask whose class `method` is surest of, which is the one most like a whole object."""
+    if method is None or len(masks) == 1:
+        return masks[0]
+    sureness = []
+    for mask in masks:
+        if not (chances := method.probabilities(method.describe_scan(replace(scan, mask=mask)))):
+            return masks[0]
+        sureness.append(max(chances.values()))
+    sureness[0] += HEAD_START
+    return masks[np.argmax(sureness)]
 
 
 def _pixel(point: Sequence[float], scan: Scan) -> Pixel:

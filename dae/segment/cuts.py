@@ -1,4 +1,8 @@
-"""From a prompt to a set of patches: heat the object, and cut where little heat crosses."""
+"""From a prompt to sets of patches: heat the object, and cut where little heat crosses.
+
+Geometry alone cannot say where a cluttered object ends, so each prompt gives K cuts of P patches.
+The first is the likeliest, and the others are tighter or looser.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -14,13 +18,15 @@ LEVELS = np.arange(-8, 0, 0.25)  # of log heat, at which a cut is tried
 SEALED = 0.02  # an outline that conducts less than this a cell is as good as closed
 
 CLICK_REACH = 16  # cells
-CLICK_LEVEL, CLICK_FREEDOM = -2.0, 1.7  # the usual level, and how far a good outline may move it
+# Each cut's usual level, and how far a good outline may move it.
+CLICK_CUTS = (-2.4, 1.7), (-1.0, 0.7), (-1.7, 0.0), (-3.0, 0.0), (-4.0, 0.7)
 CORE_CELLS = 40  # heat is measured against the hottest patches of this size, not against a speck
 
 BOX_REACH = 12
-BOX_LEVEL, BOX_FREEDOM = -3.25, 0.5
+BOX_CUTS = (-3.25, 0.5), (-2.0, 0.5), (-4.5, 0.5)
+UNCLAIMED = np.exp(-2.0)  # in a box with no click, a patch this near an excluded one is left out
 CENTRED = 1.7  # how fast the box's heating falls from its middle
-WALL_SHARE = 0.3  # of the heating, for a wall
+WALL_SHARE = 0.1  # of the heating, for a wall
 NEAR_FLOOR = 0.15  # metres, below which a patch in a box is doubted
 
 # A free-standing piece: how its patches hang together, and the most that it measures, in metres.
@@ -31,22 +37,23 @@ MOST_GROWTH = 3
 
 
 def cut_at_clicks(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> np.ndarray:
-    """Which patches (P,) belong with a clicked one, and not with a shunned one."""
+    """Which patches (K, P) belong with a clicked one, and not with a shunned one."""
     spread, cells = spreader(graph, CLICK_REACH), graph.patches.cells
     each = np.arange(len(cells))
-    rival, chosen = _nearness(spread, each, shunned), np.isin(each, clicked)
+    rival, chosen = _nearness(spread, each, shunned), np.isin(each, clicked)[None]
     for patch in clicked:
         heat = spread(each == patch)
         core = -_quantile(-heat, cells, min(CORE_CELLS / cells.sum(), 1))
-        cut = _best_cut(graph, np.log(heat / core), CLICK_LEVEL, CLICK_FREEDOM) | (each == patch)
-        chosen |= _completed(graph, cut, patch) & (np.minimum(heat / heat[patch], 1) > rival)
+        cuts = _best_cuts(graph, np.log(heat / core), CLICK_CUTS) | (each == patch)
+        cuts = np.vstack([_completed(graph, cuts[0], patch), cuts])
+        chosen = chosen | (cuts & (np.minimum(heat / heat[patch], 1) > rival))
     return chosen
 
 
 def cut_in_box(
     graph: Graph, box: Box, clicked: Sequence[int], shunned: Sequence[int]
 ) -> np.ndarray:
-    """Which patches (P,) belong to the object that fills a box."""
+    """Which patches (K, P) belong to the object that fills a box."""
     patches, spread, (x0, y0, x1, y1) = graph.patches, spreader(graph, BOX_REACH), box
     each = np.arange(len(patches.cells))
     in_box, in_frame = (
@@ -61,7 +68,7 @@ def cut_in_box(
     off_centre = (((patches.places - ((x0 + x1) / 2, (y0 + y1) / 2)) / half) ** 2).sum(axis=1)
     sources = inside * enclosed**3 * np.exp(-CENTRED * np.minimum(off_centre, 9))
     sources *= np.where(graph.floor, 1e-6, np.where(graph.wall, WALL_SHARE, 1))
-    claim = _nearness(spread, each, clicked) if clicked else np.exp(CLICK_LEVEL)
+    claim = _nearness(spread, each, clicked) if clicked else UNCLAIMED
     allowed = (in_box > 0) & (claim > _nearness(spread, each, shunned))
     sources *= claim * allowed
 
@@ -76,8 +83,8 @@ def cut_in_box(
         - 2 * np.clip(1 - patches.centres[:, 2] / NEAR_FLOOR, 0, 1)
     )
     best = -_quantile(-score, in_box * (allowed & ~graph.floor), 0.1)
-    cut = _best_cut(graph, np.where(allowed, score - best, -np.inf), BOX_LEVEL, BOX_FREEDOM)
-    return cut | np.isin(each, clicked)
+    cuts = _best_cuts(graph, np.where(allowed, score - best, -np.inf), BOX_CUTS)
+    return cuts | np.isin(each, clicked)
 
 
 def _nearness(
@@ -91,13 +98,14 @@ def _nearness(
     return nearness
 
 
-def _best_cut(graph: Graph, score: np.ndarray, usual: float, freedom: float) -> np.ndarray:
-    """The patches above some level of `score`: one near `usual` whose outline conducts little."""
+def _best_cuts(graph: Graph, score: np.ndarray, wanted: Sequence[Sequence[float]]) -> np.ndarray:
+    """For each (usual, freedom), the patches above a level near `usual` that leaks little heat."""
+    usual, freedom = np.transpose(wanted)[..., None]
     above = (score > LEVELS[:, None]) & ~graph.floor
     severed = above[:, graph.links[:, 0]] != above[:, graph.links[:, 1]]
     lengths = graph.patches.lengths
     leaks = severed @ graph.conductances / np.maximum(severed[:, : len(lengths)] @ lengths, 1)
-    return above[np.argmin(freedom * np.log(leaks + SEALED) + np.abs(LEVELS - usual))]
+    return above[np.argmin(freedom * np.log(leaks + SEALED) + np.abs(LEVELS - usual), axis=1)]
 
 
 def _completed(graph: Graph, cut: np.ndarray, patch: int) -> np.ndarray:

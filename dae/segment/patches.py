@@ -12,6 +12,7 @@ from render.camera import transform, world_to_camera
 CELLS = 160 * 120  # the frame is reduced to about this many cells
 PATCH_CELLS = 24  # the most that a patch takes of its own accord
 FEWEST_CELLS = 4  # smaller patches join a neighbour
+JUMP = 0.06  # no patch spans a step of this share of the depth
 STEP_AS_TURN = 0.1  # a step of one cell's width parts two cells as a turn of 0.1 radians does
 
 
@@ -53,6 +54,7 @@ def split_into_patches(scan: Scan) -> Patches:
     steps = np.abs(z[a] - z[b]) / np.minimum(z[a], z[b]) * camera.fx
     turns = np.linalg.norm(normals[a] - normals[b], axis=1)
     order = np.argsort(turns + STEP_AS_TURN * steps, kind="stable")
+    order = order[steps[order] < JUMP * camera.fx]
     roots = _merge(a[order], b[order], depth.size)
     labels = np.full(depth.size, -1)
     _, labels[z > 0], cells = np.unique(roots[z > 0], return_inverse=True, return_counts=True)
