@@ -27,26 +27,25 @@ HIGHLIGHT, HOLE, WARNING = (90, 160, 235), (35, 35, 45), (190, 40, 30)
 
 def shaded_frame(depth: np.ndarray, camera: Camera) -> np.ndarray:
     """A frame (H, W) as a grey relief (H, W, 3) in floats up to 255. Near is bright."""
-    from scipy.ndimage import gaussian_filter
-
     seen = depth > 0
-    blur = camera.fx / 250  # pixels; a sensor's noise would drown the shading
-    smooth = gaussian_filter(depth, blur) / np.maximum(gaussian_filter(seen * 1.0, blur), 1e-6)
+    smooth = _smoothed(depth, camera.fx / 170)  # a sensor's noise would drown the shading
     near, far = np.quantile(depth[seen], [0.02, 0.98])
-    grey = np.interp(depth, (near, far + 1e-3), (250, 150)) * (0.7 + 0.3 * lighting(smooth, camera))
+    grey = np.interp(depth, (near, far + 1e-3), (255, 175)) * (
+        0.62 + 0.38 * lighting(smooth, camera)
+    )
     return np.where(seen[..., None], grey[..., None], HOLE)
 
 
 def query_picture(index: "Index", result: "Result") -> Image.Image:
     """The scan, and beside it each match: posed in the scan, above a portrait of its own."""
     scan, matches = result.scan, result.matches[:MOST_SHOWN]
-    camera, depth, mask = _close_up(scan, 2 * TILE)
-    frame = shaded_frame(depth, camera)
+    camera, plain, marked = _close_up(scan, 2 * TILE)
+    frame = np.asarray(plain)
     columns, height = min(COLUMNS, len(matches)), 2 * TILE + CAPTION
     size = (2 + columns) * TILE, -(-len(matches) // columns) * height
     sheet = Image.new("RGB", size, PAPER)
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
-    sheet.paste(_image(np.where(mask[..., None], frame * HIGHLIGHT / 235, frame)))
+    sheet.paste(marked)
     likeliest = sorted(result.probabilities.items(), key=lambda item: -item[1])[:3]
     classes = ", ".join(f"{name} {chance:.0%}" for name, chance in likeliest)
     pen.text((6, 2 * TILE + 4), f"The scan\n{classes}", INK, font)
@@ -72,17 +71,35 @@ def save_picture(picture: Image.Image, path: Path) -> None:
     write_atomically(path, content.getvalue())
 
 
-def _close_up(scan: Scan, side: int) -> tuple[Camera, np.ndarray, np.ndarray]:
-    """A square view of the object and a little more: its camera, depth and mask."""
+def _smoothed(depth: np.ndarray, reach: float) -> np.ndarray:
+    """Average each reading with those of its own surface within `reach` pixels."""
+    shifts = np.unique(np.linspace(-reach, reach, 9).round().astype(int))
+    for _ in range(4):  # down, across, and both again
+        total, count = np.zeros_like(depth), np.zeros_like(depth)
+        tolerance = 0.01 + 0.005 * depth**2
+        for shift in shifts:
+            other = depth.take(np.arange(len(depth)) + shift, axis=0, mode="clip")
+            alike = np.abs(other - depth) < tolerance
+            total, count = total + other * alike, count + alike
+        depth = (total / count).T.copy()
+    return depth
+
+
+def _close_up(scan: Scan, side: int) -> tuple[Camera, Image.Image, Image.Image]:
+    """A square view of the object and a little more: its camera, and it plain and marked."""
     top, bottom, left, right, _ = mask_bounds(scan.depth, scan.mask)
     span = int(1.3 * max(bottom - top, right - left)) + 2
-    x, y, c = (left + right - span) // 2, (top + bottom - span) // 2, scan.camera
-    camera = Camera(span, span, c.fx, c.fy, c.cx - x, c.cy - y).resized(side, side)
-    depth, mask = (
-        np.array(Image.fromarray(a).crop((x, y, x + span, y + span)).resize((side, side), 0))
-        for a in (scan.depth, scan.mask)
+    c = scan.camera
+    x, y = (  # centred on the object, but as much in the frame as can be
+        sorted([0, (low + high - span) // 2, limit - span])[1]
+        for low, high, limit in ((left, right, c.width), (top, bottom, c.height))
     )
-    return camera, depth, mask
+    camera = Camera(span, span, c.fx, c.fy, c.cx - x, c.cy - y).resized(side, side)
+    plain = shaded_frame(scan.depth, c)
+    marked = np.where(scan.mask[..., None], plain * HIGHLIGHT / 235, plain)
+    box = x, y, x + span, y + span
+    first, second = (_image(colours).crop(box).resize((side, side)) for colours in (plain, marked))
+    return camera, first, second
 
 
 def _overlaid(frame: np.ndarray, mesh: Mesh, pose: np.ndarray, camera: Camera) -> np.ndarray:
