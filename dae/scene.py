@@ -1,0 +1,166 @@
+"""A frame furnished with posed models, as a GLB file and a list of placements.
+
+Scene coordinates are glTF's: metres, with y up. The floor is y = 0, and the camera stands above
+the origin and faces along -z. See docs/scenes.md.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import trimesh
+
+from dae.data.ground import grounded
+from dae.data.scan import Scan
+from dae.index import Index, Match
+from dae.methods.base import Method
+from dae.parallel import thread_map
+from dae.pictures import shaded_frame
+from dae.segment import segment
+from render.camera import transform, world_to_camera
+from render.mesh import Mesh
+from render.sheet import PAINT
+
+MOST_OBJECTS = 100
+MOST_POINTS = 640 * 480  # in a GLB file
+Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])  # from z up
+GLTF_CAMERA = np.diag([1.0, -1, -1, 1])  # it has y up and looks along -z
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A grounded frame, and the match chosen for each of its numbered objects."""
+
+    index: Index
+    frame: Scan
+    matches: Mapping[int, Match]
+
+    def placements(self) -> list[dict[str, Any]]:
+        """Each object's `describe`, with its number and the name of its node in the GLB file."""
+        return [
+            {"object": number, "node": _node_name(number, match)}
+            | describe(self.index, self.frame, match)
+            for number, match in self.matches.items()
+        ]
+
+    def glb(self, points: bool = False) -> bytes:
+        """A node for each model, one for the camera and, with `points`, one for the scan."""
+        to_scene, lens = camera_to_scene(self.frame), self.frame.camera
+        scene = trimesh.Scene(metadata={"camera": asdict(lens)})
+        scene.camera = trimesh.scene.Camera("camera", (lens.width, lens.height), (lens.fx, lens.fy))
+        scene.camera_transform = to_scene @ GLTF_CAMERA
+        for number, match in self.matches.items():
+            name, surface = _node_name(number, match), _surface(self.index.model(match.model).mesh)
+            scene.add_geometry(surface, name, name, transform=to_scene @ match.pose @ Y_UP.T)
+        if points:
+            places, greys = point_cloud(self.frame, MOST_POINTS)
+            cloud = trimesh.PointCloud(places, np.repeat(greys[:, None], 3, axis=1))
+            scene.add_geometry(cloud, "scan", "scan")
+        return _export(scene)
+
+
+def furnish(index: Index, frame: Scan, masks: Mapping[int, np.ndarray]) -> Scene:
+    """The scene with the best model for each numbered mask (H, W). `frame.mask` is ignored."""
+    frame = grounded(frame)
+    best = thread_map(lambda m: index.search(replace(frame, mask=m), 1).matches[0], masks.values())
+    return Scene(index, frame, dict(zip(masks, best, strict=True)))
+
+
+def instance_masks(instances: np.ndarray, numbers: Iterable[int] = ()) -> dict[int, np.ndarray]:
+    """The masks of those `numbers` in an instance image (H, W), or of all but 0."""
+    present = np.unique(instances[instances != 0]).tolist()
+    wanted = list(numbers) or present
+    _check_count(len(wanted))
+    if missing := sorted(set(wanted) - set(present)):
+        raise ValueError(f"there is no instance {missing[0]}")
+    return {number: instances == number for number in wanted}
+
+
+def prompt_masks(
+    frame: Scan,
+    clicks: Sequence[Sequence[float]] = (),
+    boxes: Sequence[Sequence[float]] = (),
+    method: Method | None = None,
+) -> dict[int, np.ndarray]:
+    """`segment` one object for each click and then for each box, numbered from 1.
+
+    Each clicked object leaves out the other clicks, which parts neighbours that touch.
+    """
+    _check_count(len(clicks) + len(boxes))
+    frame, clicks = grounded(frame), list(dict.fromkeys(map(tuple, clicks)))
+    cut = partial(segment, frame, method=method)
+    masks = [cut([click], [other for other in clicks if other != click]) for click in clicks]
+    return dict(enumerate(masks + [cut(box=box) for box in boxes], 1))
+
+
+def describe(index: Index, frame: Scan, match: Match) -> dict[str, Any]:
+    """A match as plain JSON values, with where it stands in the scene."""
+    to_scene = camera_to_scene(frame)
+    pose = to_scene @ match.pose
+    size = float(np.linalg.norm(pose[:3, 0]))
+    return match.as_dict() | {
+        "scene_transform": (to_scene @ match.transform).tolist(),
+        "position": pose[:3, 3].tolist(),
+        "yaw_degrees": math.degrees(math.atan2(-pose[2, 0], pose[0, 0])),
+        "size": size,
+        "dimensions": (size * index.model(match.model).mesh.extents[[0, 2, 1]]).tolist(),
+    }
+
+
+def camera_to_scene(frame: Scan) -> np.ndarray:
+    """The (4, 4) matrix from a grounded frame's camera coordinates to the scene's."""
+    assert frame.up is not None and frame.height is not None
+    return Y_UP @ np.linalg.inv(world_to_camera(frame.up, frame.height))
+
+
+def point_grid(frame: Scan, most: int) -> tuple[slice, slice]:
+    """Evenly spaced rows and columns that keep about `most` pixels at most, with a reading."""
+    step = min(math.ceil(math.sqrt(frame.depth.size / most)), max(min(frame.depth.shape) // 2, 1))
+    row, column = divmod(int((frame.depth > 0).argmax()), frame.camera.width)
+    return np.s_[row % step :: step, column % step :: step]
+
+
+def point_cloud(frame: Scan, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """A grounded frame's readings on its `point_grid`: places (N, 3) in the scene, greys (N,)."""
+    grid = point_grid(frame, most)
+    depth, camera = frame.depth[grid], frame.camera.window(*grid)
+    places = transform(camera_to_scene(frame), camera.back_project(depth)[depth > 0])
+    return places, shaded_frame(depth, camera)[depth > 0, 0].astype(np.uint8)
+
+
+def model_glb(index: Index, name: str, size: float) -> bytes:
+    """One model with y up, standing on the origin, with a diagonal of `size` metres."""
+    scene = trimesh.Scene()
+    scene.add_geometry(_surface(index.model(name).mesh, size), name, name)
+    return _export(scene)
+
+
+def _check_count(count: int) -> None:
+    if not 1 <= count <= MOST_OBJECTS:
+        raise ValueError(f"a scene takes from 1 to {MOST_OBJECTS} objects, and there are {count:,}")
+
+
+def _node_name(number: int, match: Match) -> str:
+    return f"{number} {match.model}"
+
+
+def _surface(mesh: Mesh, size: float = 1.0) -> trimesh.Trimesh:
+    """Winding carries no meaning, so both sides show. Without normals, viewers shade it flat."""
+    paint = trimesh.visual.material.PBRMaterial(
+        "model", baseColorFactor=PAINT, metallicFactor=0, roughnessFactor=0.8, doubleSided=True
+    )
+    vertices, visual = size * transform(Y_UP, mesh.vertices), trimesh.visual.TextureVisuals()
+    visual.material = paint
+    return trimesh.Trimesh(vertices, mesh.faces, visual=visual, process=False)
+
+
+def _export(scene: trimesh.Scene) -> bytes:
+    def unpaint_points(document: dict[str, Any]) -> None:  # trimesh gives them a black material
+        for material in document.get("materials", []):
+            if "name" not in material:
+                material["pbrMetallicRoughness"] = {"metallicFactor": 0}
+
+    return trimesh.exchange.gltf.export_glb(scene, False, tree_postprocessor=unpaint_points)

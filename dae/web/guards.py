@@ -1,0 +1,53 @@
+"""What keeps other sites out, and turns bad input into a message.
+
+Any page in the user's browser can send requests to loopback. Its Origin header gives it away, or,
+if its name was pointed at loopback, its Host header does.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import JSONResponse
+
+LOOPBACK = "127.0.0.1"
+MAX_REQUEST_BYTES = 64 << 20
+MAX_JSON_BYTES = 1 << 20
+HEADERS = {
+    # Plotly writes its own style sheet into the page.
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
+    "style-src 'self' 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # another index or release may be served at this address next
+}
+
+
+def add_guards(app: FastAPI) -> None:
+    """Check Host and Origin, and answer bad input with `{"detail": message}`."""
+    app.middleware("http")(_same_origin)
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
+    app.exception_handler(RequestValidationError)(_malformed)
+    for kind, status in (ValueError, 400), (OSError, 500):
+        app.add_exception_handler(kind, lambda _, error, status=status: _refusal(status, error))  # type: ignore[misc]
+
+
+async def _same_origin(
+    request: Request, proceed: Callable[[Request], Awaitable[Response]]
+) -> Response:
+    own = f"http://{request.headers['host']}"
+    if request.headers.get("origin", own) != own:
+        return _refusal(403, "requests from other sites are refused")
+    response = await proceed(request)
+    response.headers.update(HEADERS)
+    return response
+
+
+def _malformed(_: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    return _refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+
+
+def _refusal(status: int, message: object) -> Response:
+    return JSONResponse({"detail": str(message)}, status)
