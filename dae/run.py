@@ -32,7 +32,7 @@ from dae.training import Trainer
 
 CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
 METRICS_FILE = "metrics.json"
-BUILTIN_STEPS = 1000  # of the default method on built-in data, which has a tenth of the meshes
+BUILTIN_STEPS = 1000  # of the default method on built-in data, which is small
 
 
 @dataclass(frozen=True)

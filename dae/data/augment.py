@@ -14,11 +14,16 @@ STRETCH = 0.1  # of the logs of the width and of the length on their own,
 LEAN = np.radians(1.5)  # of the error in the up direction,
 LIFT = 0.03  # and of the error in the floor's height, in metres
 KEEP = 0.2  # hiding leaves at least this share of the object
+FEW_PIXELS = 150  # an object with fewer is hidden no further
+LEVEL, KNEE = 0.004, 0.35  # metres: things stand where rows differ less in height, above this
+ROOM_FOR_THINGS = 20  # pixels
 HOLES_CHANCE = 0.2
 
 
 def hidden(scan: Scan, rng: np.random.Generator) -> Scan:
     """End the frame across the object, or put a slab or some small things in front of it."""
+    if np.count_nonzero(scan.mask) < FEW_PIXELS:
+        return scan
     top, bottom, left, right, distance = mask_bounds(scan.depth, scan.mask)
     height, width = bottom - top, right - left
     kind, *lots = rng.random(6).tolist()
@@ -41,9 +46,22 @@ def hidden(scan: Scan, rng: np.random.Generator) -> Scan:
             end, half = row + height * 0.4 * tall, width * 0.2 * wide
             z = float(depth[min(max(int(end), top), bottom - 1), int(column)]) or distance
             _cover(depth, mask, row, end, column, half, 0.0, z - 0.05)
-    if np.count_nonzero(mask) < KEEP * np.count_nonzero(scan.mask):
+    return _unless_lost(scan, replace(scan, depth=depth, mask=mask, camera=camera))
+
+
+def cluttered(scan: Scan, rng: np.random.Generator) -> Scan:
+    """Stand a few things on the level surfaces of a clean, focused render."""
+    heights = scan.camera.back_project(scan.depth) @ scan.up + scan.height
+    level = (np.abs(np.diff(heights, axis=0)) < LEVEL) & (heights[1:] > KNEE)
+    rows, columns = np.nonzero(level & scan.mask[1:] & scan.mask[:-1])
+    if len(rows) < ROOM_FOR_THINGS:
         return scan
-    return replace(scan, depth=depth, mask=mask, camera=camera)
+    depth, mask = scan.depth.copy(), scan.mask.copy()
+    for at in rng.integers(len(rows), size=rng.integers(1, 9)):
+        v, u = rows[at], columns[at]
+        tall, half = rng.exponential(6), rng.uniform(1, 7)  # pixels
+        _cover(depth, mask, v - tall, v + 1.0, float(u), half, 0.0, float(scan.depth[v, u]) - 0.01)
+    return _unless_lost(scan, replace(scan, depth=depth, mask=mask))
 
 
 def roughened(scan: Scan, rng: np.random.Generator) -> Scan:
@@ -75,6 +93,10 @@ def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
         points=surface.points @ matrix.astype(np.float32) + shift.astype(np.float32),
         areas=surface.areas * np.float32(scales.prod() ** (2 / 3)),
     )
+
+
+def _unless_lost(scan: Scan, covered: Scan) -> Scan:
+    return scan if np.count_nonzero(covered.mask) < KEEP * np.count_nonzero(scan.mask) else covered
 
 
 @njit(cache=True, nogil=True)

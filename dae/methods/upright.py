@@ -37,7 +37,7 @@ SETTINGS: dict[str, Any] = {
     "rho": 0.95,
     "epsilon": 1e-7,
     "decay": 5e-4,
-    "steps": 4000,
+    "steps": 2000,
     "batch": 128,
     "metric": "dot",
     "stop": "steps",

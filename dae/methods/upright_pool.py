@@ -20,7 +20,8 @@ SIZE_SPREAD = 0.1  # standard deviation of the log of a view's size
 WRONG_SHARE = 0.12  # of the views, which show a mesh in another class's stance
 WRONG_RATIO = 1.3  # sizes further apart than this count as different
 TIDY_SHARE = 0.25  # of the views, which are whole and clean as the gallery's are
-HIDE_CHANCE = {"rendered": 0.75, "real": 0.4}
+HIDINGS = {"rendered": (5, 0.6), "real": (1, 0.4)}  # how many tries, and the chance of each
+CLUTTER_CHANCE = 0.6
 MAX_POOL_BYTES = 2 * 10**9  # past this, each mesh gets fewer views and each scan fewer copies
 
 
@@ -40,7 +41,9 @@ def make_pool(
     views, copies = (max(1, int(n * min(room, 1))) for n in (views, copies))
 
     def varied(scan: Scan, rng: np.random.Generator, domain: str) -> Surface:
-        if rng.random() < HIDE_CHANCE[domain]:
+        if domain == "rendered" and rng.random() < CLUTTER_CHANCE:
+            scan = augment.cluttered(scan, rng)
+        for _ in range(rng.binomial(*HIDINGS[domain])):
             scan = augment.hidden(scan, rng)
         if domain == "rendered":
             scan = augment.roughened(scan, rng)
