@@ -19,7 +19,7 @@ from dae.data.scan import Scan
 from dae.kernels import choose_backend
 from dae.methods import RUN_FILE, load_method, method_digest
 from dae.methods.base import Method
-from dae.posing import CANDIDATES, Fit, rerank
+from dae.posing import CANDIDATES, SHORTLIST, Fit, rerank
 from render.mesh import Mesh, Model
 
 MAX_TOP = 1000
@@ -94,6 +94,8 @@ class Index:
         self._kinds = descriptors[:, 0].argmax(axis=1)  # for posteriors, the likeliest class
         self._sizes = np.concatenate([summary["size"] for _, summary in rows])
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
+        signatures = [summary["signature"] for _, summary in rows if "signature" in summary]
+        self._signatures = retrieval.Gallery(signatures, "cosine") if signatures else None
         keys, part = [entry.key for entry, _ in rows], self._catalogue.part
         self._views = lambda i: part(keys[i], "views")["views"]
         self._shape = lru_cache(SHAPES_KEPT)(lambda i: part(keys[i], "shape"))
@@ -145,25 +147,38 @@ class Index:
         scan = grounded(scan)
         descriptor = self.method.describe_scan(scan)
         rerank = self.method.reranks if rerank is None else rerank
-        count = max(CANDIDATES, top) if rerank else top
-        (distances,), (nearest,) = retrieval.search(descriptor[None], self.gallery, count)
         if rerank:
-            fits = self._fit(scan, nearest, self._priors(nearest, distances), top)
+            places = self._candidates(scan, descriptor, top)
+            fits = self._fit(scan, places, self._priors(descriptor, places), top)
         else:
+            (distances,), (nearest,) = retrieval.search(descriptor[None], self.gallery, top)
             fits = [
                 replace(self._fit(scan, np.array([i]), np.zeros(1), 1)[0], score=-float(distance))
                 for i, distance in zip(nearest, distances, strict=True)
             ]
         return Result(list(map(self._match, fits)), self.method.probabilities(descriptor), scan)
 
-    def _priors(self, nearest: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    def _candidates(self, scan: Scan, descriptor: np.ndarray, top: int) -> np.ndarray:
+        """The places of the models to fit, starting with the nearest by descriptor.
+
+        A large catalogue has too many of one class, so there the signatures choose most of them.
+        """
+        nearest = retrieval.search(descriptor[None], self.gallery, max(CANDIDATES, top))[1][0]
+        if self._signatures is None or len(nearest) == len(self):
+            return nearest
+        signature = np.array([self.method.signature(scan)])
+        alike = retrieval.search(signature, self._signatures, CANDIDATES)[1][0]
+        return np.array(list(dict.fromkeys([*nearest[: max(SHORTLIST, top)], *alike])))
+
+    def _priors(self, descriptor: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Log-similarities: of class posteriors, or else distances in units of their own spread.
 
         A mediocre fit judges classes worse than the network does, so its choice gets a head start.
         """
+        distances = retrieval.distances(descriptor[None], self.gallery)[0, places]
         if self.method.metric != "dot":
             return -distances / (distances.std() or 1)
-        favoured = self._kinds[nearest] == self._kinds[nearest[0]]
+        favoured = self._kinds[places] == self._kinds[places[0]]
         return np.log(np.maximum(1 - distances, LEAST_SIMILARITY)) + HEAD_START * favoured
 
     def _fit(self, scan: Scan, places: np.ndarray, priors: np.ndarray, top: int) -> list[Fit]:

@@ -98,7 +98,10 @@ def content_of(method: Method, model: Model) -> Content:
         "shape": shape_of(mesh),
         "views": {"views": description.views},
     }
-    return Content({"keys": description.keys, "size": size, "from_file": model.from_file}, parts)
+    summary = {"keys": description.keys, "size": size, "from_file": model.from_file}
+    if description.signature is not None:
+        summary["signature"] = description.signature
+    return Content(summary, parts)
 
 
 def describe_file(method: Method, collection: Collection, up: str | None, name: str) -> Outcome:

@@ -8,13 +8,11 @@ LLVM splits the vector into whatever registers the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import intrinsic, models, register_model
 
 LANES = 32
-
-intrinsic: Any = extending.intrinsic  # its type hints overlook that callers omit the first argument
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)

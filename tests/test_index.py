@@ -16,6 +16,7 @@ from PIL import Image
 
 from dae import Index, indexing, update_index
 from dae.data.builtin import builtin_models
+from dae.data.scan import Scan
 from dae.simulated import pose_is_right, scan_of
 from dae.storage import sole_writer
 from render.camera import placement
@@ -76,6 +77,19 @@ def test_a_query_finds_the_file_and_poses_its_own_coordinates(index, meshes, tmp
     assert pose_is_right(found, np.array(best["transform"]), CHAIR.mesh, SCAN.pose)
     assert len(Image.open(picture).getcolors(1 << 20)) > 500
     assert best["model"] in dae(*arguments).out
+
+
+def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monkeypatch):
+    index = Index.open(builtin_run)
+    monkeypatch.setattr("dae.index.CANDIDATES", 2)
+    monkeypatch.setattr("dae.index.SHORTLIST", 1)
+    by_descriptor = by_signature = 0
+    for number, name in enumerate(index.names[::2]):
+        scan = scan_of(index.model(name), np.random.default_rng(number))
+        scan = Scan(scan.depth, scan.mask, scan.camera)
+        by_descriptor += name in [match.model for match in index.search(scan, 3, False).matches]
+        by_signature += name == index.search(scan, 1).matches[0].model
+    assert by_signature > by_descriptor
 
 
 def test_a_poor_fit_is_reported(builtin_run, tmp_path):

@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> None:
     from dae.storage import read_json
     from dae.tables import metrics_table
 
-    given = {f.name: getattr(arguments, f.name, None) for f in fields(Request)}
+    given: dict[str, Any] = {f.name: getattr(arguments, f.name, None) for f in fields(Request)}
     given |= {name: str(Path(given[name]).resolve()) for name in ("meshes", "scans") if given[name]}
     given = {name: value for name, value in given.items() if value is not None}
     request = Request(**given, settings=_settings(arguments))

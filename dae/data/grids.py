@@ -185,7 +185,7 @@ def _pour(rows: np.ndarray, layout: np.ndarray, image: np.ndarray) -> None:
 @njit(cache=True, nogil=True, fastmath=True)
 def _cell(trait: float, cells: int) -> tuple[Any, Any]:
     """The cell at or before a trait, and the fraction of the way to the next."""
-    at = min(max(trait, np.float32(0)), np.float32(1)) * np.float32(cells - 1)
+    at = np.float32(min(max(trait, 0.0), 1.0)) * np.float32(cells - 1)
     return np.uint32(at), at - np.float32(np.uint32(at))
 
 

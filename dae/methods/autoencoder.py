@@ -70,7 +70,11 @@ class AutoencoderMethod(Method):
 
     def outputs(self, images: np.ndarray) -> np.ndarray:
         """Run images (N, I) through the trained `parts`."""
-        return self.ops.infer(self._frozen, images)
+        return self.ops.infer(partial(chain, self._frozen), images)
+
+    def codes(self, images: np.ndarray) -> np.ndarray:
+        """Run images (N, I) through the trained encoder alone."""
+        return self.ops.infer(partial(chain, self._frozen[:1]), images)
 
     def train(
         self,
@@ -105,7 +109,7 @@ class AutoencoderMethod(Method):
         return network
 
     @cached_property
-    def _frozen(self) -> Callable[[Matrix], Matrix]:
+    def _frozen(self) -> list[Stack]:
         def stack(part: str) -> Stack:
             names = takewhile(
                 lambda n: f"{n}.bias" in self.tensors, (f"{part}.{i}" for i in count())
@@ -114,7 +118,7 @@ class AutoencoderMethod(Method):
             layers = (self.ops.load_frozen(*pair) for pair in pairs)
             return Stack(self.ops, layers, self.settings["activation"])
 
-        return partial(chain, [stack(part) for part in self.parts])
+        return [stack(part) for part in self.parts]
 
     def _validator(
         self, network: Autoencoder, data: TrainingData, pool: Pool

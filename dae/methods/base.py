@@ -36,6 +36,7 @@ class Description(NamedTuple):
     views: np.ndarray  # (V, D) float32: its entries in the `views` gallery
     keys: np.ndarray  # (K, D) float32: in the `models` gallery, its distance is the nearest key's
     size: float | None = None  # the likeliest diagonal in metres, if the method can tell
+    signature: np.ndarray | None = None  # (S,) float32: see `Method.signature`
 
 
 class Method(ABC):
@@ -75,6 +76,10 @@ class Method(ABC):
     @abstractmethod
     def describe_model(self, mesh: Mesh) -> Description:
         """Describe a unit mesh."""
+
+    def signature(self, scan: Scan) -> np.ndarray | None:
+        """Where the descriptor tells only the class, a vector (S,) that tells its shapes apart."""
+        return None
 
     def probabilities(self, descriptor: np.ndarray) -> dict[str, float]:
         """Each class's probability for a query, or nothing if the descriptor does not say."""

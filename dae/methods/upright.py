@@ -86,8 +86,12 @@ class Upright(AutoencoderMethod):
 
     def describe_model(self, mesh: Mesh) -> Description:
         stance = self.likeliest_stance(mesh)
-        views = self.descriptors(self.outputs(self.view_images(mesh, [stance] * VIEW_COUNT)))
-        return Description(views, views.mean(axis=0, keepdims=True), stance.size)
+        images = self.view_images(mesh, [stance] * VIEW_COUNT)
+        views, code = self.descriptors(self.outputs(images)), self.codes(images).mean(axis=0)
+        return Description(views, views.mean(axis=0, keepdims=True), stance.size, code)
+
+    def signature(self, scan: Scan) -> np.ndarray:
+        return self.codes(self.image(scan)[None])[0]
 
     def likeliest_stance(self, mesh: Mesh) -> Stance:
         """Stand the mesh as each class stands, and see where it looks most like that class."""

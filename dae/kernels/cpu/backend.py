@@ -146,7 +146,7 @@ def _checked(matrix: np.ndarray, *shape: int, dtype: type = F) -> np.ndarray:
     """The matrix as the kernels need it. They check no bounds, so its shape is checked here."""
     if matrix.shape != shape:
         raise ValueError(f"expected a matrix of shape {shape}, but got {matrix.shape}")
-    return np.require(matrix, dtype, "CAW")  # any other kind of array would be compiled for anew
+    return np.require(matrix, dtype, ["C", "A", "W"])  # any other kind would be compiled for anew
 
 
 def _full(images: np.ndarray) -> F:
