@@ -158,9 +158,13 @@ def _surface(mesh: Mesh, size: float = 1.0) -> trimesh.Trimesh:
 
 
 def _export(scene: trimesh.Scene) -> bytes:
-    def unpaint_points(document: dict[str, Any]) -> None:  # trimesh gives them a black material
+    def mend(document: dict[str, Any]) -> None:
+        """trimesh paints points black, and takes a camera's aspect for the ratio of its angles."""
+        for camera in document.get("cameras", []):
+            across, down = np.tan(np.radians(scene.camera.fov) / 2)
+            camera["perspective"]["aspectRatio"] = across / down
         for material in document.get("materials", []):
             if "name" not in material:
                 material["pbrMetallicRoughness"] = {"metallicFactor": 0}
 
-    return trimesh.exchange.gltf.export_glb(scene, False, tree_postprocessor=unpaint_points)
+    return trimesh.exchange.gltf.export_glb(scene, False, tree_postprocessor=mend)

@@ -90,8 +90,9 @@ def test_rendering_the_glb_from_the_scans_camera_reproduces_the_placements(
     assert [(p["object"], p["model"]) for p in placements] == list(zip((3, 7), PIECES, strict=True))
     assert set(nodes) == {"camera", *(p["node"] for p in placements)}
     assert document["scenes"][0]["extras"]["camera"] == asdict(NYU)
-    yfov = document["cameras"][0]["perspective"]["yfov"]
-    assert yfov == pytest.approx(2 * np.arctan(240 / NYU.fy))
+    lens = document["cameras"][0]["perspective"]
+    assert lens["yfov"] == pytest.approx(2 * np.arctan(240 / NYU.fy))
+    assert lens["aspectRatio"] == pytest.approx((640 / NYU.fx) / (480 / NYU.fy))
 
     to_camera = np.diag([1, -1, -1, 1]) @ np.linalg.inv(nodes["camera"][0])
     _, depth, instances = room

@@ -184,6 +184,10 @@ def test_the_command_finds_a_chair_in_a_raw_frame(builtin_run, tmp_path, capsys)
 
 def test_real_training_scans_are_cut_well(real_data):
     scans = read_scans(real_data / "nyu").where(lambda record: record.split == "train")
-    sample = replace(scans, records=scans.records[::40])
+    rng = np.random.default_rng(0)
+    sample = [  # with the holes of a raw sensor
+        replace(scan, depth=sensor.add_holes(scan.depth, scan.camera, rng))
+        for scan in replace(scans, records=scans.records[::40])
+    ]
     for prompt, least in ("click", 0.45), ("box", 0.58):
         assert np.mean([overlap(prompted(scan, prompt), scan.mask) for scan in sample]) > least
