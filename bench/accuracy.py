@@ -9,9 +9,11 @@ import argparse
 import shutil
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numba import vectorize
 
 from dae import Index, update_index
 from dae.data import grids
@@ -19,9 +21,9 @@ from dae.data.dataset import load_dataset
 from dae.data.ground import USUAL_HEIGHT, USUAL_TILT
 from dae.data.points import focused, surface
 from dae.data.sizes import USUAL_SIZE
-from dae.data.staging import Stance
 from dae.evaluation import evaluate_index, evaluate_simulated, rank_galleries
 from dae.kernels import choose_backend
+from dae.kernels.cpu import CpuBackend
 from dae.methods.upright import SETTINGS, Upright
 from dae.methods.upright_pool import make_pool
 from dae.parallel import thread_map
@@ -52,33 +54,62 @@ class Ablated(Upright):
             self.rendered[key] = super().view_images(mesh, stances)
         return self.rendered[key]
 
-    def encode(self, points):
-        return grids.encode(points)
+    def image(self, scan):
+        return grids.encode(surface(focused(scan)))
 
-    def blanked(self, images):
-        images = images.copy()
-        for group in self.settings["without"]:
-            images[:, grids.GROUPS[group]] = 0
-        return images
+    def codes(self, images):
+        return np.zeros((1, 1))  # only re-ranking reads them
 
     def outputs(self, images):
-        return super().outputs(self.blanked(images))
+        return super().outputs(self.blank(images.copy()))
+
+
+@vectorize(["uint32(uint32)"])
+def _rounded_bits(bits):
+    return (bits + 0x8000) & 0xFFFF0000
+
+
+def to_bf16(array):
+    floats = array / np.float32(255) if array.dtype == np.uint8 else np.asarray(array, np.float32)
+    return _rounded_bits(floats.view(np.uint32)).view(np.float32)
+
+
+class EmulatedBf16(CpuBackend):
+    """The CPU's kernels, with both factors of each product rounded as for the tensor cores."""
+
+    def forward(self, x, layer, *rest):
+        rounded = layer._replace(weights=to_bf16(layer.weights[:1]))
+        return super().forward(to_bf16(x), rounded, *rest)
+
+    def backward(self, delta, layer, *rest):
+        rounded = layer._replace(weights=to_bf16(layer.weights[:1]))
+        return super().backward(to_bf16(delta), rounded, *rest)
+
+    def update(self, x, delta, *rest):
+        super().update(to_bf16(x), to_bf16(delta), *rest)
+
+
+def lower_precisions(ops):
+    if isinstance(ops, CpuBackend):
+        return {"bf16, emulated on the CPU": EmulatedBf16()}
+    return {name: choose_backend("cuda", name)[0] for name in ("bf16", "bf16-state")}
 
 
 def ablation(arguments):
-    dataset, ops = load_dataset(arguments.meshes, arguments.scans), choose_backend()[0]
+    dataset, ops = (
+        load_dataset(arguments.meshes, arguments.scans),
+        choose_backend("auto", "fp32")[0],
+    )
     data, scans = dataset.training(), dataset.test
     asked, labels = [r.label for r in scans.records], [m.label for m in dataset.models]
     images, pools, rows = Ablated("dae", SETTINGS, ops).images(scans), {}, []
 
-    def fitted(overrides, seed=0):
+    def fitted(overrides, seed=0, ops=ops):
         method = Ablated("dae", SETTINGS | overrides, ops)
         if (augment := method.settings["augment"]) not in pools:
-            pools[augment] = make_pool(data, method.settings, grids.encode, 0)
+            pools[augment] = make_pool(data, method.settings, 0)
         pool, stances = pools[augment]
-        method.fit_network(
-            data, Trainer(seed), pool._replace(images=method.blanked(pool.images)), stances
-        )
+        method.fit_network(data, Trainer(seed), pool._replace(images=pool.images.copy()), stances)
         return method
 
     def score(name, method, images=images):
@@ -92,14 +123,16 @@ def ablation(arguments):
 
     def fixed_ground(scan, _):
         scan = replace(scan, up=tilted_up(USUAL_TILT), height=USUAL_HEIGHT)
-        return grids.encode(surface(focused(scan)))
+        return whole.image(scan)
 
     whole = fitted({})
     score("Everything", whole)
     for seed in 1, 2:
         score(f"Everything, network seed {seed}", fitted({}, seed))
+    for (name, other), seed in product(lower_precisions(ops).items(), range(3)):
+        score(f"{name}, seed {seed}", fitted({}, seed, other))
     score("Queries assume the usual ground", whole, np.stack(list(scans.map(fixed_ground))))
-    whole.likeliest_stance = lambda _: Stance(USUAL_SIZE, 0.0)
+    whole.tensors["stances"][:] = USUAL_SIZE, 0.0
     score("Every gallery mesh at one size", whole)
     for name, overrides in RETRAINED.items():
         score(name, fitted(overrides))

@@ -92,6 +92,13 @@ def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monk
     assert by_signature > by_descriptor
 
 
+def test_stray_pixels_in_a_mask_do_not_move_the_model(index):
+    opened = Index.open(index)
+    loose = SCAN.mask | np.roll(SCAN.mask, 1, axis=0) | np.roll(SCAN.mask, -1, axis=0)
+    [best] = opened.query(SCAN.depth, loose, SCAN.camera, top=1).matches
+    assert pose_is_right(opened.model(best.model).mesh, best.pose, CHAIR.mesh, SCAN.pose)
+
+
 def test_a_poor_fit_is_reported(builtin_run, tmp_path):
     update_index(builtin_run, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
     bed = scan_of(next(m for m in UNSEEN if m.label == "bed"), np.random.default_rng(0))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dae.data import grids
-from dae.data.points import Surface, focused, surface
+from dae.data.points import focused, surface
 from dae.data.scan import Scan
 from dae.data.staging import Stance, check_stance, staged_views
 from dae.methods.autoencoder import AutoencoderMethod, Pool
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dae.training import Trainer
 
 TRIAL_VIEWS = 5  # of each stance that an unknown mesh is tried in
+SHARPNESS = 4  # the power to which its likeness to each class is raised
 GALLERY_SEED = 1
 
 SETTINGS: dict[str, Any] = {
@@ -69,14 +70,13 @@ class Upright(AutoencoderMethod):
             check_stance(label, stance)
 
     def image(self, scan: Scan) -> np.ndarray:
-        return self.encode(surface(focused(scan)))
+        return self.blank(grids.encode(surface(focused(scan))))
 
-    def encode(self, points: Surface) -> np.ndarray:
-        """`grids.encode`, less the groups that are switched off."""
-        image = grids.encode(points)
+    def blank(self, images: np.ndarray) -> np.ndarray:
+        """Clear the groups of grids that are switched off, in place, in images (..., I)."""
         for group in self.settings["without"]:
-            image[grids.GROUPS[group]] = 0
-        return image
+            images[..., grids.GROUPS[group]] = 0
+        return images
 
     def descriptors(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(log_softmax(outputs[:, : len(self.classes)]))
@@ -84,28 +84,37 @@ class Upright(AutoencoderMethod):
     def probabilities(self, descriptor: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, descriptor.tolist(), strict=True))
 
+    @property
+    def stances(self) -> list[Stance]:
+        """How each class typically stands."""
+        return [Stance(*row) for row in self.tensors["stances"].tolist()]
+
     def describe_model(self, mesh: Mesh) -> Description:
-        stance = self.likeliest_stance(mesh)
+        chances = self.class_chances(mesh)
+        stance = self.stances[chances.argmax()]
         images = self.view_images(mesh, [stance] * VIEW_COUNT)
         views, code = self.descriptors(self.outputs(images)), self.codes(images).mean(axis=0)
-        return Description(views, views.mean(axis=0, keepdims=True), stance.size, code)
+        return Description(views, chances[None], stance.size, code)
 
     def signature(self, scan: Scan) -> np.ndarray:
         return self.codes(self.image(scan)[None])[0]
 
-    def likeliest_stance(self, mesh: Mesh) -> Stance:
-        """Stand the mesh as each class stands, and see where it looks most like that class."""
-        stances = [Stance(*row) for row in self.tensors["stances"].tolist()]
-        outputs = self.outputs(self.view_images(mesh, stances * TRIAL_VIEWS))
-        chances = np.exp(log_softmax(outputs)).reshape(TRIAL_VIEWS, len(stances), -1).mean(axis=0)
-        return stances[chances.diagonal().argmax()]
+    def class_chances(self, mesh: Mesh) -> np.ndarray:
+        """Stand the mesh as each class stands, and see how much it then looks like that class.
+
+        A plain box that passes for a dresser and for a night stand gets a share of each.
+        """
+        count = len(self.classes)
+        outputs = self.outputs(self.view_images(mesh, self.stances * TRIAL_VIEWS))
+        looks = np.logaddexp.reduce(log_softmax(outputs).reshape(TRIAL_VIEWS, count, -1)).diagonal()
+        return np.exp(log_softmax(SHARPNESS * looks[None]))[0]
 
     def fit(self, data: TrainingData, trainer: "Trainer") -> None:
         from dae.methods.upright_pool import make_pool
 
         if not len(data.scans):  # staged rooms are too bare to learn real surroundings from
             self.settings["without"] = sorted({*self.settings["without"], "surroundings"})
-        self.fit_network(data, trainer, *make_pool(data, self.settings, self.encode, trainer.seed))
+        self.fit_network(data, trainer, *make_pool(data, self.settings, trainer.seed))
 
     def fit_network(
         self, data: TrainingData, trainer: "Trainer", pool: Pool, stances: dict[str, Stance]
@@ -114,6 +123,7 @@ class Upright(AutoencoderMethod):
         from dae.methods.upright_pool import draw_batches
 
         self.classes = data.classes
+        self.blank(pool.images)
         self.tensors["stances"] = np.array([stances[label] for label in data.classes])
         rows = draw_batches(pool, self.settings, np.random.default_rng([trainer.seed, 1]))
         rates = self.settings["rate"] * np.linspace(1, 0, len(rows), endpoint=False)

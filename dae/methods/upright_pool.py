@@ -1,6 +1,6 @@
 """What the default method trains on: staged views and real scans, both augmented and balanced."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from dae.methods.autoencoder import Pool
 from dae.methods.base import TrainingData
 from dae.parallel import thread_map
 from dae.progress import track
+from dae.storage import Tensors, cached
 from render.mesh import Model
 
+VERSION = 1  # raise it when staging, augmentation or the grids change, to pass the cache over
 SIZE_SPREAD = 0.1  # standard deviation of the log of a view's size
 WRONG_SHARE = 0.12  # of the views, which show a mesh in another class's stance
 WRONG_RATIO = 1.3  # sizes further apart than this count as different
@@ -26,7 +28,7 @@ MAX_POOL_BYTES = 2 * 10**9  # past this, each mesh gets fewer views and each sca
 
 
 def make_pool(
-    data: TrainingData, settings: dict[str, Any], encode: Callable[[Surface], np.ndarray], seed: int
+    data: TrainingData, settings: dict[str, Any], seed: int
 ) -> tuple[Pool, dict[str, Stance]]:
     """The training images, and each class's stance. Views at a wrong size get the last label."""
     scans = list(data.scans.map(lambda scan, _: focused(scan)))
@@ -49,7 +51,12 @@ def make_pool(
             scan = augment.roughened(scan, rng)
         return augment.reshaped(surface(augment.holed(scan, rng)), rng)
 
-    def of_model(index: int) -> tuple[list[np.ndarray], list[int]]:
+    def of_model(index: int) -> Tensors:
+        model = data.models[index]
+        key = VERSION, model.mesh.digest, model.label, index, seed, views, settings["augment"]
+        return cached("staged", (key, data.classes, stances, heights), lambda: staged(index))
+
+    def staged(index: int) -> Tensors:
         model, rng = data.models[index], np.random.default_rng([seed, 2, index])
         own = data.classes.index(model.label)
         right = _own_stances(model, stances[model.label], heights[model.label], views, rng)
@@ -61,12 +68,12 @@ def make_pool(
         surfaces += [varied(focused(view), rng, "rendered") for view in untidy]
         labels = [own] * views
         labels[tidy : tidy + len(wrong)] = [len(data.classes)] * len(wrong)
-        return list(map(encode, surfaces)), labels
+        return _encoded(surfaces, labels)
 
-    def of_scan(index: int) -> tuple[list[np.ndarray], list[int]]:
+    def of_scan(index: int) -> Tensors:
         scan, rng = scans[index], np.random.default_rng([seed, 3, index])
         surfaces = [surface(scan), *(varied(scan, rng, "real") for _ in range(copies - 1))]
-        return list(map(encode, surfaces)), [data.classes.index(scan_labels[index])] * copies
+        return _encoded(surfaces, [data.classes.index(scan_labels[index])] * copies)
 
     rendered = views * len(data.models)
     total = rendered + copies * len(scans)
@@ -76,10 +83,9 @@ def make_pool(
         (of_model, len(data.models), "rendering views"),
         (of_scan, len(scans), "augmenting scans"),
     ):
-        for images, labels in track(thread_map(make, range(count)), title, count):
-            pool.images[row : row + len(labels)] = images
-            pool.labels[row : row + len(labels)] = labels
-            row += len(labels)
+        for block in track(thread_map(make, range(count)), title, count):
+            rows = slice(row, row := row + len(block["labels"]))
+            pool.images[rows], pool.labels[rows] = block["images"], block["labels"]
     return pool, stances
 
 
@@ -95,6 +101,10 @@ def draw_batches(pool: Pool, settings: dict[str, Any], rng: np.random.Generator)
         return rng.choice(rows, (steps, count), p=weights / weights.sum())
 
     return np.hstack([draw(rows, n) for rows, n in ((views, batch - real), (scans, real)) if n])
+
+
+def _encoded(surfaces: list[Surface], labels: list[int]) -> Tensors:
+    return {"images": np.array([grids.encode(s) for s in surfaces]), "labels": np.array(labels)}
 
 
 def _own_stances(

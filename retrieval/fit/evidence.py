@@ -9,9 +9,8 @@ from retrieval.fit.field import Vector, cross, inlined, kernel, minus, point_fie
 
 PIXELS = 3000  # about this many of the object's pixels are kept
 FIELD_MARGIN = 0.1  # metres
-GRAZING = (
-    6.0  # at the mask's edge, depth that climbs this much faster than a pixel is wide is smear
-)
+GRAZING = 6.0  # at the mask's edge, depth that climbs this many pixel widths a pixel is smear
+STRAYS, SLACK = 0.1, 0.15  # the share of ranges cut at each end, and the metres given back
 ANGLES = 45  # directions tried in a quarter turn, to find the one that the object's sides follow
 
 
@@ -77,7 +76,11 @@ def outlines(points: np.ndarray, turns: int) -> np.ndarray:
     """The boxes (turns, 7) around points (N, 3), at even yaws that start along the object's sides.
 
     Each row holds the yaw, then the low and high ends along the turned x, the turned y, and z.
+    A mask catches some of what lies before and behind, so points at a stray range are left out.
     """
+    ranges = np.hypot(points[:, 0], points[:, 1])  # the camera is above the origin
+    near, far = np.quantile(ranges, [STRAYS, 1 - STRAYS])
+    points = points[(near - SLACK < ranges) & (ranges < far + SLACK)]
     yaws = _main_direction(points[:1000]) + np.arange(turns) * 2 * np.pi / turns
     x, y, z = points[:1000].T
     cos, sin = np.cos(yaws)[:, None], np.sin(yaws)[:, None]
