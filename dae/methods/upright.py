@@ -45,7 +45,7 @@ SETTINGS: dict[str, Any] = {
     "enough": 0.9,
     "views": 96,  # training views of each mesh
     "copies": 24,  # augmented copies of each real scan
-    "real_share": 0.4,  # of each batch
+    "real_share": 0.6,  # of each batch
     "balance": 0.5,  # 0 draws classes as often as they come, and 1 draws them equally
     "augment": True,
     "sizes": {},  # class -> [diagonal, elevation] in metres
