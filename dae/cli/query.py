@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dae.index import Index, Result
 
 LIKELY = 0.02  # classes less probable than this are not printed
-WHOLE_ROOM = 0.6  # a frame with readings at more than this share of its pixels is no lone object
+WHOLE_ROOM = 0.8  # a frame with readings in more than this share of its columns is no lone object
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -68,7 +68,7 @@ def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
 
         return segment(frame, *prompts, index.method)
     if not arguments.mask:
-        if frame.mask.mean() > WHOLE_ROOM:
+        if frame.mask.any(axis=0).mean() > WHOLE_ROOM:
             raise ValueError(
                 f"{arguments.depth}: shows more than a cut-out object; "
                 "say which with --mask, --click X,Y or --box X0,Y0,X1,Y1"
