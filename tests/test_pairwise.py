@@ -43,7 +43,7 @@ def test_each_method_learns_saves_and_answers(name, dataset, tmp_path):
     loaded, mesh = load_method(tmp_path, Backend()), dataset.models[0].mesh
     query = loaded.describe_scan(next(iter(dataset.test)))
     assert query == pytest.approx(method.describe_scans(dataset.test)[0], abs=1e-4)
-    views, keys, _ = loaded.describe_model(mesh)
+    views, keys, *_ = loaded.describe_model(mesh)
     assert views.shape == keys.shape == (1, len(query))
     assert keys.dtype == query.dtype == np.float32
     assert keys == pytest.approx(method.describe_model(mesh).keys)

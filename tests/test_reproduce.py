@@ -63,7 +63,9 @@ def reproduce(out, *options):
 
 def table(out, name):
     with (out / "tables" / f"{name}.csv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+        reader = csv.DictReader(file)
+        assert len(set(reader.fieldnames)) == len(reader.fieldnames)
+        return list(reader)
 
 
 def test_the_report_holds_every_experiment(study):
@@ -73,6 +75,7 @@ def test_the_report_holds_every_experiment(study):
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
     assert len(page.pictures) >= 18
     assert all(np.ptp(Image.open(io.BytesIO(png)).convert("L")) > 100 for png in page.pictures)
+    assert all(table(study, path.stem) for path in (study / "tables").iterdir())
     assert len(table(study, "grid")) == 4 * 6
     assert [row["training scans"] for row in table(study, "scans")] == ["36", "18", "0"]
 
@@ -86,7 +89,7 @@ def test_the_tables_agree_with_dae_train(study, tmp_path):
         assert set(METHODS) < set(rows)
         assert float(rows["s3da"]["mAP"]) == pytest.approx(metrics[gallery]["map"], abs=1e-3)
         assert float(rows["commonest class"]["NN"]) == pytest.approx(1 / 3, abs=1e-6)
-        assert (rows["dae"]["size"], rows["dae"]["scans"]) == ("reduced", "synthetic")
+        assert (rows["dae"]["size"], rows["dae"]["data"]) == ("reduced", "synthetic")
         for row in rows.values():
             assert float(row["mAP low"]) <= float(row["mAP"]) <= float(row["mAP high"])
 

@@ -15,8 +15,9 @@ from retrieval import RECALLS
 PANEL = 3.8, 3.1  # inches
 DPI = 100
 COLOURS = [*colormaps["tab20"](range(0, 20, 2)), *colormaps["tab20"](range(1, 20, 2))]
+BOLD_COLOURS = 10  # the rest are too pale for lines
 DOMAINS = {"rendered": "--", "real": "-"}  # and their line styles
-POINTS = 60  # of a training curve. Longer ones are averaged, since real scans are rare in a batch
+POINTS = 35  # of a training curve. Longer ones are averaged, since real scans are rare in a batch
 TITLES = {
     "reconstruction": "reconstruction loss",
     "classification": "classification loss",
@@ -34,8 +35,9 @@ def pr_curves(panels: Mapping[str, Mapping[str, Sequence[float] | np.ndarray]]) 
     """A panel for each title, with a precision-recall curve (11,) for each name."""
     figure = _figure(len(panels), scale=1.35)
     for axes, (title, curves) in zip(_panels(figure, len(panels)), panels.items(), strict=True):
-        for colour, (name, precisions) in zip(COLOURS, curves.items(), strict=False):
-            axes.plot(RECALLS, precisions, color=colour, label=name)
+        for i, (name, precisions) in enumerate(curves.items()):
+            style = "-" if i < BOLD_COLOURS else "--"
+            axes.plot(RECALLS, precisions, style, color=COLOURS[i % BOLD_COLOURS], label=name)
         axes.set(title=title, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
     return _finish(figure)
 

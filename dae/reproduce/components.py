@@ -21,7 +21,7 @@ PAIRS_SHOWN = 3  # the hardest, a middling one and the easiest
 
 class Space(NamedTuple):
     """Views (V, D) and test scans (N, D), with their classes. `held` (V,) marks the views of
-    every second model, on which nothing is fitted.
+    every second model, which the components and the classifier do not see.
     """
 
     views: np.ndarray

@@ -123,7 +123,8 @@ class Lab:
             method.fit(data, trainer)
             times = elapsed()
             described = thread_map(lambda model: method.describe_model(model.mesh), data.models)
-            views, keys, _ = zip(*track(described, "describing", len(data.models)), strict=True)
+            found = list(track(described, "describing", len(data.models)))
+            views, keys = [model.views for model in found], [model.keys for model in found]
             descriptors = method.describe_scans(queries), np.stack(views), np.stack(keys)
             for trial in job:
                 tensors = _score(data, queries, *descriptors, self._method(trial).metric)

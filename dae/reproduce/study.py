@@ -56,7 +56,7 @@ def reproduce(
         scans = Path(request.scans).name if request.scans else "synthetic"
         for table in (p for s in sections.values() for p in s.parts if isinstance(p, Table)):
             name = re.sub(r"[^\w-]", "_", table.name)
-            text = csv_text(table, size=size.name, scans=scans)
+            text = csv_text(table, size=size.name, data=scans)
             write_atomically(out / "tables" / f"{name}.csv", text)
         summary = _summary(request, dataset, size)
         page = html_page("The published experiments", summary, list(sections.values()))
