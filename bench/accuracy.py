@@ -159,12 +159,11 @@ def unseen(arguments):
         update_index(folder / "run", folder / "flat", folder / "index")
         index = Index.open(folder / "index")
         labels = [true_labels[name] for name in index.names]
-        other = evaluate_index(index, request.dataset().test, False, labels)
+        other = evaluate_index(index, request.dataset().test, False, labels)["models"]
         exact = evaluate_simulated(index, 0.0, labels=labels)
     rows = [
         ["Training meshes", seen["models"]["nn"], seen["models"]["map"], "", ""],
-        ["Unseen meshes", *map(other["models"].get, ("nn", "map"))]
-        + [exact["first_share"], exact["posed_share"]],
+        ["Unseen meshes", other["nn"], other["map"], exact["first_share"], exact["posed_share"]],
     ]
     print(table(["Gallery", "NN", "mAP", "True model first", "Posed rightly"], rows))
 

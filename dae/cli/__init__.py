@@ -23,19 +23,22 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one subcommand. Bad input ends in a message and status 1, not in a traceback."""
-    argv = sys.argv[1:] if argv is None else argv
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Read a command line. Only the module of the command that it names is imported."""
     parser = argparse.ArgumentParser(prog="dae", description="Find CAD models from a depth scan.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
-            module = import_module(f"dae.cli.{name}")
-            module.configure(command)
-    arguments = parser.parse_args(argv)
+            import_module(f"dae.cli.{name}").configure(command)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand. Bad input ends in a message and status 1, not in a traceback."""
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
-        return module.run(arguments) or 0
+        return import_module(f"dae.cli.{arguments.command}").run(arguments) or 0
     except (ValueError, OSError, MemoryError) as error:
         print(f"dae {arguments.command}: error: {printable(str(error))}", file=sys.stderr)
         return 1
