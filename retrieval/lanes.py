@@ -8,11 +8,12 @@ LLVM splits the vector into whatever registers the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32
+# The sums of four queries then fill eight registers, which keeps two multipliers busy.
+LANES = 32 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)
@@ -110,3 +111,13 @@ def below(_: Any, a: Any, b: Any) -> Any:
         return builder.icmp_unsigned("!=", mask, mask.type(0))
 
     return types.boolean(_lanes, _lanes), emit
+
+
+@intrinsic
+def keep_order(_: Any) -> Any:
+    """No instruction, but the compiler may move none across it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit

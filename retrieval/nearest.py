@@ -13,11 +13,21 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from retrieval.gallery import Gallery, Sketch, as_gallery, cores, spread
-from retrieval.lanes import LANES, below, load, minimum, multiply_add, splat, store, subtract
+from retrieval.lanes import (
+    LANES,
+    below,
+    keep_order,
+    load,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+    subtract,
+)
 
 BATCH = 64  # queries that use a block while it is in the first-level cache
 THREAD_WORK = 1 << 22  # coordinates to compare before another thread pays
-SKETCH_BYTES = 1 << 24  # a larger gallery leaves the caches, and a lone query waits on memory
+SKETCH_BYTES = 1 << 22  # a larger gallery leaves a core's own caches, and a lone query waits
 SKETCH_MARGIN = 1.01  # covers float32 rounding
 NO_SKETCH = Sketch(np.empty((0, 0, 0, LANES), np.int8), np.empty(0), 1.0)
 LAST = np.iinfo(np.int64).max  # a rank key after all others
@@ -52,10 +62,10 @@ def search(
         _keep_nearest(blocks, *sketch, first, last, len(items), rows[part], dot, keys[shard, part])
 
     spread(run, range(batches * shards))
-    best = np.sort(np.concatenate(keys, axis=1), axis=1)[:, :k]
-    ordinals = (best >> 32).astype(np.int32)
-    scores = np.copysign(np.abs(ordinals).view(np.float32), ordinals, dtype=np.float32)
-    return items.to_distances(scores), items.order[best & 0xFFFFFFFF]
+    best = keys.transpose(1, 0, 2).reshape(len(rows), shards * k)
+    best.sort()
+    scores, indices = _read_keys(best, k, items.order)
+    return items.to_distances(scores), indices
 
 
 def distances(
@@ -86,6 +96,23 @@ def rank_key(bits: int, position: int) -> int:
     """The rank key of a float32 score, given as its int32 bits."""
     ordinal = bits if bits >= 0 else -(bits & 0x7FFFFFFF)  # floats are sign and magnitude
     return (ordinal << 32) | position
+
+
+@njit(cache=True, nogil=True)
+def _score_bits(key: int) -> int:
+    """The inverse of `rank_key`, for the score."""
+    ordinal = key >> 32
+    return ordinal if ordinal >= 0 else -ordinal | 0x80000000
+
+
+@njit(cache=True, nogil=True)
+def _read_keys(keys: np.ndarray, k: int, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The scores (N, k) and the items' indices (N, k) in the first columns of rank keys (N, ?)."""
+    bits, indices = np.empty((len(keys), k), np.int32), np.empty((len(keys), k), np.int64)
+    for q in range(len(keys)):
+        for j in range(k):
+            bits[q, j], indices[q, j] = _score_bits(keys[q, j]), order[keys[q, j] & 0xFFFFFFFF]
+    return bits.view(np.float32), indices
 
 
 @njit(cache=True, nogil=True)
@@ -124,6 +151,7 @@ def _score_blocks(
                         sum1 = _add_square(sum1, items, rows[q + 1, d])
                         sum2 = _add_square(sum2, items, rows[q + 2, d])
                         sum3 = _add_square(sum3, items, rows[q + 3, d])
+                        keep_order()  # overlapped turns would need more registers than AVX2 has
                 best0, best1 = minimum(sum0, best0), minimum(sum1, best1)
                 best2, best3 = minimum(sum2, best2), minimum(sum3, best3)
             store(out, q * stride + column, best0)
@@ -150,17 +178,18 @@ def _skip_far(cells: np.ndarray, block: int, last: int, query: np.ndarray, radiu
     """The first block from `block` on that may have an item within `radius`, or else `last`.
 
     `query` (D,) and `radius` are in cells. Rounding moved no item by more than √D / 2, so by the
-    triangle inequality no item is missed.
+    triangle inequality no item is missed. Nor is one missed by leaving out an odd last coordinate.
     """
     _, keys, width, _ = cells.shape
     reach = ((radius + np.sqrt(width) / 2) * SKETCH_MARGIN) ** 2
     if np.float32(reach) == np.inf:
         return block
     for key in range(block * keys, last * keys):
-        total = splat(0)
-        for d in range(width):
-            total = _add_square(total, load(cells, (key * width + d) * LANES), query[d])
-        if below(total, splat(reach)):
+        even = odd = splat(0)  # two sums, so that neither waits for its last addition
+        for d in range(1, width, 2):
+            even = _add_square(even, load(cells, (key * width + d - 1) * LANES), query[d - 1])
+            odd = _add_square(odd, load(cells, (key * width + d) * LANES), query[d])
+        if below(even, subtract(splat(reach), odd)):
             return key // keys
     return last
 
@@ -216,6 +245,5 @@ def _keep_nearest(
                     parent, child = child, 2 * child + 1
                 heaps[q, parent] = key
                 if heaps[q, 0] != LAST:
-                    ordinal = heaps[q, 0] >> 32
-                    bound_bits[q] = ordinal if ordinal >= 0 else -ordinal | 0x80000000
+                    bound_bits[q] = _score_bits(heaps[q, 0])
         block += 1
