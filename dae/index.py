@@ -26,6 +26,7 @@ MAX_TOP = 1000
 SHAPES_KEPT, MESHES_KEPT = 2048, 64  # in memory, between queries
 LEAST_SIMILARITY = 1e-6
 HEAD_START = 1.0
+DOUBT = 10.0  # times the logarithm of how sure the network is of a model's class
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,8 @@ class Index:
         descriptors = np.stack([summary["keys"] for _, summary in rows])
         self.gallery = retrieval.Gallery(descriptors, method.metric)
         self._kinds = descriptors[:, 0].argmax(axis=1)  # for posteriors, the likeliest class
+        sure = descriptors[:, 0].max(axis=1) if method.metric == "dot" else np.ones(len(rows))
+        self._doubts = -DOUBT * np.log(np.clip(sure, LEAST_SIMILARITY, 1))
         self._sizes = np.concatenate([summary["size"] for _, summary in rows])
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
         signatures = [summary["signature"] for _, summary in rows if "signature" in summary]
@@ -185,7 +188,7 @@ class Index:
         """`rerank` of the models at `places`. Each fit's candidate is its place in the index."""
         at = places.tolist()
         shape, mesh = (lambda i: self._shape(at[i])), (lambda i: self._mesh(at[i]))
-        fits = rerank(scan, priors, shape, mesh, top, self._sizes[places])
+        fits = rerank(scan, priors, shape, mesh, top, self._sizes[places], self._doubts[places])
         return [replace(fit, candidate=at[fit.candidate]) for fit in fits]
 
     def _match(self, fit: Fit) -> Match:

@@ -29,6 +29,7 @@ RIVAL = 1.2  # a second pose at most this much worse is rendered too, such as a 
 POOR_ERROR = 0.045  # metres
 EXACT = 0.007  # metres: a lower cost suggests the very object that was scanned
 FIT_WEIGHT, EXACT_WEIGHT = 0.4, 20.0  # of the logarithm of the cost, above that and below it
+MEDIOCRE = 0.021  # metres: from this cost on, a candidate's doubt counts in full
 
 Shape = Mapping[str, np.ndarray]
 
@@ -85,12 +86,14 @@ def rerank(
     mesh: Callable[[int], Mesh],
     top: int,
     sizes: np.ndarray | None = None,
+    doubts: np.ndarray | None = None,
 ) -> list[Fit]:
     """The `top` best of C candidates, posed, best first.
 
-    `priors` (C,) are log-similarities, and `sizes` (C,) are likely diagonals in metres. `shape(i)`
-    gives candidate i's `shape_of`, and `mesh(i)` its unit mesh, which only the finalists need. Up
-    to `REFINED`, a smaller `top` gives the start of the same list.
+    `priors` (C,) are log-similarities, and `sizes` (C,) are likely diagonals in metres. `doubts`
+    (C,) are taken off the scores of mediocre fits. `shape(i)` gives candidate i's `shape_of`, and
+    `mesh(i)` its unit mesh, which only the finalists need. Up to `REFINED`, a smaller `top` gives
+    the start of the same list.
     """
     priors = np.asarray(priors, np.float64)
     likely = np.zeros(len(priors)) if sizes is None else np.asarray(sizes, np.float64)
@@ -99,22 +102,24 @@ def rerank(
     if np.isnan(priors).any() or likely.shape != priors.shape or not np.isfinite(likely).all():
         raise ValueError("each candidate needs a prior, and a finite size if any has one")
     fitter = _Fitter(scan, shape, mesh, likely)
+    doubted = np.zeros(len(priors)) if doubts is None else doubts
     chosen = np.arange(len(priors))
     if len(chosen) > max(SHORTLIST, top):
         costs = np.array([cost[0] for _, cost in fitter.search(chosen, GLANCE)])
-        chosen = _promising(priors, costs, max(SHORTLIST, top))
+        chosen = _promising(_score(priors, doubted, costs), costs, max(SHORTLIST, top))
     found = fitter.search(chosen, CLOSER)
     costs = np.array([cost[0] for _, cost in found])
 
     trials = []
-    for place in _promising(priors[chosen], costs, max(FINALISTS, top)):
+    scores = _score(priors[chosen], doubted[chosen], costs)
+    for place in _promising(scores, costs, max(FINALISTS, top)):
         poses, cost = found[place]
         rivals = poses[cost <= RIVAL * cost[0]].tolist()
         trials += [fitter.attempt(int(chosen[place]), tuple(pose)) for pose in rivals]
 
     def score(trial: _Trial) -> float:
         i = trial.candidate
-        return float(_score(priors[i], cost_of(trial.error, trial.pose, likely[i])))
+        return float(_score(priors[i], doubted[i], cost_of(trial.error, trial.pose, likely[i])))
 
     for count, steps in (max(REFINED, top), 1), (POLISHED, POLISH_STEPS):
         leaders = {trial.candidate for trial in _best_of_each(trials, score)[:count]}
@@ -128,18 +133,19 @@ def rerank(
     ]
 
 
-def _score(prior: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
+def _score(prior: np.ndarray, doubt: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
     """Prior and fit together. A near-perfect fit overrules the prior; a mediocre one nudges it."""
     closeness = np.log(EXACT / cost)
-    return prior + closeness * np.where(closeness > 0, EXACT_WEIGHT, FIT_WEIGHT)
+    fit = closeness * np.where(closeness > 0, EXACT_WEIGHT, FIT_WEIGHT)
+    return prior + fit - doubt * np.interp(cost, (EXACT, MEDIOCRE), (0, 1))
 
 
-def _promising(priors: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
+def _promising(scores: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
     """The places of the best `count`, taken in turn by score and by fit alone.
 
     A coarse cost cannot yet tell a perfect fit from a good one, so the prior must not bar it.
     """
-    orders = np.argsort([-_score(priors, costs), costs], axis=1, kind="stable")
+    orders = np.argsort([-scores, costs], axis=1, kind="stable")
     return np.array(list(dict.fromkeys(orders.T.ravel()))[:count], int)
 
 

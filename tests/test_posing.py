@@ -47,10 +47,12 @@ def rank(models):
     return rank
 
 
-def fit_all(scan, meshes, priors=None, sizes=None):
+def fit_all(scan, meshes, priors=None, **options):
     shapes = [posing.shape_of(mesh) for mesh in meshes]
     priors = np.zeros(len(meshes)) if priors is None else np.array(priors)
-    return posing.rerank(scan, priors, shapes.__getitem__, meshes.__getitem__, len(meshes), sizes)
+    return posing.rerank(
+        scan, priors, shapes.__getitem__, meshes.__getitem__, len(meshes), **options
+    )
 
 
 def as_scan(truth):
@@ -130,6 +132,19 @@ def test_the_error_is_a_distance_in_metres():
     ridges = [box((x, x + 0.15), (2.98, 3.0), (0, 1.6)) for x in np.arange(-0.6, 0.5, 0.3)]
     [fit] = fit_all(room_with(join([panel, *ridges])), [unit(panel)])
     assert fit.error == pytest.approx(0.01, abs=0.002)
+
+
+def test_doubt_costs_a_mediocre_fit_its_place_and_an_exact_one_nothing(models):
+    sofas = [model for model in models if model.label == "sofa"]
+    scan = as_scan(scan_of(sofas[0], np.random.default_rng(2)))
+    meshes = [sofas[0].mesh, unit(box((0, 2), (0, 1), (0, 0.9))), unit(box((0, 1), (0, 1), (0, 1)))]
+    exact, better, worse = fit_all(scan, meshes)
+    doubts = np.where(np.arange(3) == worse.candidate, 0, 5.0)
+    fits = fit_all(scan, meshes, doubts=doubts)
+    assert [fit.candidate for fit in fits] == [0, worse.candidate, better.candidate]
+    assert [fit.score for fit in fits] == pytest.approx(
+        [exact.score, worse.score, better.score - 5]
+    )
 
 
 def test_a_wrong_shape_is_a_poor_fit():
