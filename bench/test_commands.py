@@ -66,7 +66,8 @@ def replicate(folder, count):
         """)
         for number, (original, packed) in zip(range(count), itertools.cycle(originals)):
             key, summary = f"copy {number}", unpack(packed, path)
-            summary["keys"] *= rng.lognormal(0, 0.05, summary["keys"].shape)
+            for name in "keys", "signature":
+                summary[name] *= rng.lognormal(0, 0.05, summary[name].shape)
             db.execute("INSERT INTO contents VALUES (?, ?)", (key, pack(summary)))
             db.execute("INSERT INTO copies VALUES (?, ?)", (key, original))
             db.execute("INSERT INTO models VALUES (?, '', '', ?)", (key, key))
