@@ -104,10 +104,12 @@ def test_a_striped_mask_is_not_lost_between_the_kept_pixels():
 
 
 @given(st.floats(0, 1.5))
-def test_outlines_follow_the_sides_of_a_box(yaw):
+def test_outlines_follow_the_sides_of_a_box_and_ignore_strays(yaw):
     rng = np.random.default_rng(4)
-    sides = rng.uniform(0, 1, (1000, 3)) * np.tile([(2, 0, 1), (0, 0.7, 1)], (500, 1))
+    sides = rng.uniform(0, 1, (1000, 3)) * np.tile([(1.2, 0, 1), (0, 0.7, 1)], (500, 1))
     c, s = np.cos(yaw), np.sin(yaw)
-    first = outlines(sides @ [[c, s, 0], [-s, c, 0], [0, 0, 1]], 4)[0]
+    points = sides @ [[c, s, 0], [-s, c, 0], [0, 0, 1]] + (0, 3, 0)
+    points[:30, 1] += 2  # strays from the wall behind
+    first = outlines(points, 4)[0]
     assert np.cos(4 * (first[0] - yaw)) > np.cos(4 * np.radians(2.5))
-    assert sorted(first[2:5:2] - first[1:5:2]) == pytest.approx([0.7, 2], abs=0.1)
+    assert sorted(first[2:5:2] - first[1:5:2]) == pytest.approx([0.7, 1.2], abs=0.1)

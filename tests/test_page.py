@@ -145,18 +145,26 @@ def test_from_a_dropped_frame_to_a_downloaded_scene(visit, index):
     pixels = np.asarray(Image.open(io.BytesIO(page.locator("#viewer").screenshot())), int)
     assert (pixels[..., 0] > pixels[..., 2] + 60).mean() > 0.02  # the orange model is in view
 
+    page.wait_for_timeout(600)  # after each drawing, Plotly's turntable holds still for 0.5 s
     before, box = eye(page), page.locator("#viewer").bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 100)
     page.mouse.down()
     page.mouse.move(box["x"] + 160, box["y"] + 100, steps=2)
     page.mouse.up()
-    assert (turned := eye(page)) != pytest.approx(before, abs=0.01)
+    page.wait_for_timeout(300)  # it glides on a little
+    turned = pytest.approx(eye(page), abs=0.2)
+    assert before != turned
+    page.set_viewport_size({"width": 1400, "height": 720})
+    width = plotted(page, "clientWidth")
+    assert width > box["width"] + 10
+    expect(page.locator("#viewer canvas").first).to_have_js_property("clientWidth", width)
+    assert eye(page) == turned  # resizing keeps the view
 
     alone = downloaded(page, page.get_by_role("button", name="Download model").click)
     assert trimesh.load(alone, "glb").extents == pytest.approx(second["dimensions"], abs=1e-4)
     page.get_by_role("button", name="Add to scene").click()
     settle(page)
-    assert eye(page) == pytest.approx(turned, abs=0.01)  # drawing again keeps the view
+    assert eye(page) == turned  # drawing again keeps the view
     corners = {
         "source_position": place(page, (435, 125)),
         "target_position": place(page, (515, 192)),

@@ -17,7 +17,7 @@ export class Viewer {
   constructor(element) {
     this.element = element;
     element.onkeydown = (event) => this.#key(event);
-    new ResizeObserver(() => element.data && Plotly.Plots.resize(element)).observe(element);
+    new ResizeObserver(() => element.data && element.clientWidth && this.#resize()).observe(element);
   }
 
   /** Start on a new frame's cloud. */
@@ -64,6 +64,11 @@ export class Viewer {
   /** The camera as it is now. Plotly's public layout misses drags made after a redraw, or by touch. */
   #camera() {
     return this.element._fullLayout.scene._scene.getCamera();
+  }
+
+  /** Plotly's own `resize` would go back to the camera of the last drawing. */
+  #resize() {
+    Plotly.relayout(this.element, { autosize: true, "scene.camera": this.#camera() });
   }
 
   #aim([x, y, z], distance) {
