@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bench.ceilings import MEASURED, Floor
 from dae.parallel import cores
+from dae.tables import table
 
 HEADER = ("Work", "Ours", "Peer", "Its time", "Ratio", "Target", "Share of ceiling")
 PACKAGES = ("numpy", "numba", "cupy", "torch", "jax", "faiss", "pyrender")
@@ -45,10 +46,7 @@ def duration(seconds):
 
 
 def format_table(rows):
-    lines = [HEADER, *(row.cells() for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return table(HEADER, (row.cells() for row in rows))
 
 
 def describe_machine():

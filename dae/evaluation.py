@@ -49,7 +49,7 @@ def evaluate_index(
     answers = np.asarray(labels)[found["models"].per_query["first"]]
     metrics["models"]["confusion"] = confusion(asked, answers.tolist())
     if method.reranks if rerank is None else rerank:
-        metrics["reranked"] = _reranked(index, scans, labels)
+        metrics["reranked"] = _reranked(index, scans, queries, labels)
     return metrics
 
 
@@ -120,21 +120,22 @@ def _figures(result: retrieval.Evaluation) -> Metrics:
     return result.as_dict() | {"class_nn": class_nn}
 
 
-def _reranked(index: Index, scans: ScanSet, labels: Sequence[str]) -> Metrics:
+def _reranked(index: Index, scans: ScanSet, queries: np.ndarray, labels: Sequence[str]) -> Metrics:
     """The figures of the re-ranked leaders, followed by the other models in descriptor order."""
 
-    def judge(scan: Scan, _: Record) -> tuple[np.ndarray, float, float, bool]:
+    def judge(scan: Scan, _: Record) -> tuple[list[int], float, float, bool]:
         scan = grounded(scan)
         [plain] = index.search(scan, 1, rerank=False).matches
         leaders = index.search(scan, REFINED, rerank=True).matches
-        distances = retrieval.distances(index.method.describe_scan(scan)[None], index.gallery)
         places = [index.places[match.model] for match in leaders]
-        distances[0, places] = distances.min() - np.arange(len(places), 0, -1)
-        return distances[0], plain.fit_error_cm, leaders[0].fit_error_cm, leaders[0].poor_fit
+        return places, plain.fit_error_cm, leaders[0].fit_error_cm, leaders[0].poor_fit
 
-    rows, before, after, poor = zip(*track(scans.map(judge), "fitting", len(scans)), strict=True)
+    firsts, before, after, poor = zip(*track(scans.map(judge), "fitting", len(scans)), strict=True)
+    distances = retrieval.distances(queries, index.gallery)
+    for row, places in zip(distances, firsts, strict=True):
+        row[places] = row.min() - np.arange(len(places), 0, -1)
     asked = [record.label for record in scans.records]
-    return _figures(retrieval.evaluate_distances(np.array(rows), asked, labels)) | {
+    return _figures(retrieval.evaluate_distances(distances, asked, labels)) | {
         "median_fit_error_cm": {"before": np.median(before), "after": np.median(after)},
         "poor_share": np.mean(poor),
     }

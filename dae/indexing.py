@@ -18,7 +18,7 @@ from dae.methods.base import Method
 from dae.parallel import thread_map
 from dae.posing import shape_of
 from dae.progress import say, track
-from dae.storage import sole_writer, visible_files, write_atomically
+from dae.storage import check_unused, sole_writer, write_atomically
 from render.collection import Collection, up_axis
 from render.mesh import Model
 
@@ -117,8 +117,7 @@ def _check_destination(run: Path, out: Path) -> None:
     if (out / RUN_FILE).exists():
         raise ValueError(f"{out}: is a run; give --out a folder of its own")
     if not (out / METHOD_FILE).exists():
-        if visible_files(out):
-            raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+        check_unused(out)
     elif method_digest(out) != method_digest(run):
         raise ValueError(f"{out}: was made from another run than {run}; give --out a new folder")
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dae.data.points import mask_bounds
 from dae.data.scan import Scan
 from dae.storage import write_atomically
+from dae.tables import fit_text
 from render.camera import Camera
 from render.mesh import Mesh
 from render.raster import rasterise
@@ -55,7 +56,7 @@ def query_picture(index: "Index", result: "Result") -> Image.Image:
         sheet.paste(_image(_overlaid(frame, mesh, match.pose, camera)).reduce(2), (x, y))
         facing = np.arctan2(-match.pose[0, 1], match.pose[0, 0])  # about as the camera sees it
         sheet.paste(portrait(mesh, facing, TILE), (x, y + TILE))
-        fit = f"fit error {match.fit_error_cm:.1f} cm{', poor' * match.poor_fit}"
+        fit = f"fit error {fit_text(match.fit_error_cm, match.poor_fit)}"
         text = f"{rank + 1}. {match.model.rpartition('/')[2][-24:]}\n{fit}"
         pen.text((x + 6, y + 2 * TILE + 4), text, WARNING if match.poor_fit else INK, font)
     return sheet

@@ -27,7 +27,7 @@ from dae.methods.base import Method
 from dae.nn import Backend
 from dae.progress import say
 from dae.report.run import write_run_report
-from dae.storage import FORMAT, check_format, read_json, sole_writer, visible_files, write_json
+from dae.storage import FORMAT, check_format, check_unused, read_json, sole_writer, write_json
 from dae.training import Trainer
 
 CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
@@ -124,8 +124,8 @@ def _check_destination(out: Path, resume: bool) -> None:
         if not resume:
             advice = "is a finished run" if read_run(out)[1]["finished"] else "needs --resume"
             raise ValueError(f"{out}: {advice}; for a new run, give another --out or delete it")
-    elif visible_files(out):
-        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+    else:
+        check_unused(out)
 
 
 def data_digest(dataset: Dataset) -> str:

@@ -51,9 +51,10 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """What a folder holds, hidden files aside. A missing folder holds nothing."""
-    return [p for p in folder.iterdir() if not p.name.startswith(".")] if folder.exists() else []
+def check_unused(out: Path) -> None:
+    """Refuse a destination that holds anything but hidden files."""
+    if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
+        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
 
 
 def write_json(path: Path, value: Any) -> None:

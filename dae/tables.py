@@ -23,9 +23,8 @@ def figures_table(title: str, rows: Mapping[str, Mapping[str, Any]]) -> str:
 
 def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
     """What `dae.evaluation.evaluate_index` returned."""
-    kind = "synthetic scans of built-in furniture" if metrics.get("synthetic") else "test scans"
     galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
-    parts = [f"{metrics['method']} on {metrics['queries']:,} {kind}"]
+    parts = [f"{metrics['method']} on {queries_text(metrics)}"]
     parts.append(figures_table("gallery", galleries))
     if "reranked" in metrics:
         errors = metrics["reranked"]["median_fit_error_cm"]
@@ -43,6 +42,17 @@ def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
         rows = ([truth, *counts.values()] for truth, counts in models["confusion"].items())
         parts.append(table(["scan / first model", *answers], rows))
     return "\n\n".join(parts)
+
+
+def queries_text(metrics: Mapping[str, Any]) -> str:
+    """How many scans the metrics are on, and whether they are synthetic."""
+    kind = "synthetic scans of built-in furniture" if metrics.get("synthetic") else "test scans"
+    return f"{metrics['queries']:,} {kind}"
+
+
+def fit_text(error_cm: float, poor: bool) -> str:
+    """A fit error, marked if it is poor."""
+    return f"{error_cm:.1f} cm{', poor' * poor}"
 
 
 def printable(text: str) -> str:

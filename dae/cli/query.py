@@ -81,10 +81,10 @@ def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
 
 
 def _text(result: "Result") -> str:
-    from dae.tables import printable, table
+    from dae.tables import fit_text, printable, table
 
     rows = (
-        (rank, match.model, match.score, f"{match.fit_error_cm:.1f} cm{', poor' * match.poor_fit}")
+        (rank, match.model, match.score, fit_text(match.fit_error_cm, match.poor_fit))
         for rank, match in enumerate(result.matches, 1)
     )
     text = table(["rank", "model", "score", "fit error"], rows)

@@ -81,14 +81,14 @@ def _masks(arguments: Namespace, frame: "Scan", index: "Index") -> "dict[int, np
 
 
 def _text(placements: list[dict[str, Any]]) -> str:
-    from dae.tables import table
+    from dae.tables import fit_text, table
 
     rows = (
         (
             placed["object"],
             placed["model"],
             " x ".join(f"{side:.2f}" for side in placed["dimensions"]),
-            f"{placed['fit_error_cm']:.1f} cm{', poor' * placed['poor_fit']}",
+            fit_text(placed["fit_error_cm"], placed["poor_fit"]),
         )
         for placed in placements
     )

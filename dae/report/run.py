@@ -8,7 +8,7 @@ from typing import Any
 from dae.methods.base import Method
 from dae.report.page import Part, Picture, Section, Table, html_page
 from dae.storage import write_atomically
-from dae.tables import COLUMNS, GALLERIES
+from dae.tables import COLUMNS, GALLERIES, queries_text
 from dae.training import History
 
 REPORT_FILE = "report.html"
@@ -23,8 +23,7 @@ def write_run_report(
     summary = f"{method.name} on {len(method.classes)} classes: {', '.join(method.classes)}. "
     sections = []
     if metrics:
-        kind = "synthetic scans of built-in furniture" if metrics["synthetic"] else "test scans"
-        summary += f"The figures are on {metrics['queries']:,} {kind}."
+        summary += f"The figures are on {queries_text(metrics)}."
         galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
         curves = plots.pr_curves({"": {name: row["pr"] for name, row in galleries.items()}})
         parts: list[Part] = [

@@ -20,7 +20,7 @@ from dae.reproduce.experiments import experiments
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import Size, Trial
 from dae.run import Request, data_digest
-from dae.storage import FORMAT, read_json, sole_writer, visible_files, write_atomically, write_json
+from dae.storage import FORMAT, check_unused, read_json, sole_writer, write_atomically, write_json
 
 STUDY_FILE = "study.json"
 
@@ -71,8 +71,8 @@ def _check_destination(out: Path, state: dict[str, object]) -> None:
             if (was := saved.get(name) if isinstance(saved, dict) else None) != value:
                 detail = "other data" if name == "data" else f"another {name} ({was})"
                 raise ValueError(f"{out}: was started with {detail}; give --out a new folder")
-    elif visible_files(out):
-        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+    else:
+        check_unused(out)
 
 
 def _check_data(lab: Lab, trial: Trial) -> None:
