@@ -36,8 +36,8 @@ def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backe
 
 
 def _open_gpu(precision: str) -> tuple[Backend, str]:
-    from dae.kernels.gpu import GpuBackend
-    from dae.kernels.gpu_check import check
+    from dae.kernels.gpu.backend import GpuBackend
+    from dae.kernels.gpu.check import check
 
     backend = GpuBackend(precision)
     check(backend)

@@ -22,11 +22,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dae.kernels import gpu_source
+from dae.kernels.gpu import source
 
 PAGE = mmap.PAGESIZE
 ARGUMENT_CODES = {np.uint64: "P", np.float32: "f", np.int32: "i", np.uint32: "I"}
-USERS = ("dae.kernels.gpu", "dae.kernels.gpu_layer", "dae.kernels.gpu_program")
+USERS = ("dae.kernels.gpu.backend", "dae.kernels.gpu.layer", "dae.kernels.gpu.program")
 COMPILE = (
     *("g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-fno-gnu-unique"),
     *("-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"),
@@ -50,7 +50,7 @@ def installed():
         try:
             with pytest.MonkeyPatch.context() as briefly:
                 briefly.setitem(sys.modules, "cupy", sys.modules[__name__])
-                importlib.import_module("dae.kernels.gpu")
+                importlib.import_module("dae.kernels.gpu.backend")
             yield
         finally:
             for name in USERS:
@@ -107,9 +107,9 @@ class Entry(ctypes.Structure):
 
 @functools.cache
 def _library(code, names):
-    assert code.count(gpu_source.read("ptx.cuh")) == 1
+    assert code.count(source.read("ptx.cuh")) == 1
     entries = (f"{{emulator::Entry<{n}>::call, emulator::Entry<{n}>::signature}}" for n in names)
-    text = f'#include "device.h"\n{code.replace(gpu_source.read("ptx.cuh"), "")}'
+    text = f'#include "device.h"\n{code.replace(source.read("ptx.cuh"), "")}'
     text += f"emulator::Kernel kernels[] = {{{', '.join(entries)}}};\n"
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/kernels.so"

@@ -1,4 +1,4 @@
-// Enough of a CUDA device to run dae/kernels/cuda on a CPU. It takes the place of ptx.cuh.
+// Enough of a CUDA device to run dae/kernels/gpu/cuda on a CPU. It takes the place of ptx.cuh.
 //
 // Each thread of a block is a fiber. A warp runs alone until it reaches __syncthreads, which is as
 // far ahead as a GPU could let it get, and blocks, warps and lanes run in ascending or descending

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from dae.kernels import choose_backend, gpu_source
+from dae.kernels import choose_backend
+from dae.kernels.gpu import source
 from tests import cuda_emulator
 
 
@@ -17,7 +18,7 @@ def emulated_gpu():
 @pytest.fixture
 def no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.delitem(sys.modules, "dae.kernels.gpu", raising=False)
+    monkeypatch.delitem(sys.modules, "dae.kernels.gpu.backend", raising=False)
 
 
 def test_auto_picks_a_working_gpu(emulated_gpu):
@@ -35,8 +36,8 @@ def test_a_card_older_than_ampere_gets_plain_kernels(emulated_gpu, monkeypatch):
 
 
 def test_a_gpu_that_computes_wrongly_is_not_picked(emulated_gpu, monkeypatch):
-    read = gpu_source.read
-    monkeypatch.setattr(gpu_source, "read", lambda name: read(name).replace("+ b[i]", "- b[i]"))
+    read = source.read
+    monkeypatch.setattr(source, "read", lambda name: read(name).replace("+ b[i]", "- b[i]"))
     ops, why = choose_backend()
     assert ops.name != "cuda" and "wrong answer" in why
 

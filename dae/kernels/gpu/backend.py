@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from dae.kernels.gpu_layer import GpuLayer
-from dae.kernels.gpu_program import Buffer, IfNeeded, Program, Recording, compile_kernels, upload
-from dae.kernels.gpu_source import ROW_THREADS, THREADS, WARP, pitch, tiles
+from dae.kernels.gpu.layer import GpuLayer
+from dae.kernels.gpu.program import Buffer, IfNeeded, Program, Recording, compile_kernels, upload
+from dae.kernels.gpu.source import ROW_THREADS, THREADS, WARP, pitch, tiles
 from dae.nn.adadelta import AdaDelta
 from dae.nn.backend import Backend, Schedule, Tick
 from dae.nn.layers import Activation, Layer

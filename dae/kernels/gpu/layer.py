@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dae.kernels.gpu_program import upload
-from dae.kernels.gpu_source import pitch
+from dae.kernels.gpu.program import upload
+from dae.kernels.gpu.source import pitch
 from dae.nn.layers import Layer
 
 HALF = 0x8000  # half a unit in bf16's last place

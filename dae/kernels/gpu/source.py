@@ -78,7 +78,7 @@ def read(name: str) -> str:
 
     CuPy writes a source to a file in the locale's encoding, which may have no Greek.
     """
-    return (files("dae.kernels") / "cuda" / name).read_bytes().decode("ascii", "ignore")
+    return (files("dae.kernels.gpu") / "cuda" / name).read_bytes().decode("ascii", "ignore")
 
 
 def source(precision: str) -> str:

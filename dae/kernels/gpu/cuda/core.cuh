@@ -17,7 +17,7 @@ static_assert(THREADS == WARPS_DOWN * WARPS_ACROSS * WARP);
 
 constexpr int CHUNK = 16 / sizeof(Operand);  // numbers in one 16-byte copy
 
-// gpu_source.py gives the sizes, as the host needs them too.
+// source.py gives the sizes, as the host needs them too.
 template <int ROWS_, int COLUMNS_, int DEPTH_, int STAGES_, int SHARED_BYTES>
 struct Tile {
     static constexpr int ROWS = ROWS_, COLUMNS = COLUMNS_, DEPTH = DEPTH_, STAGES = STAGES_;

@@ -39,7 +39,7 @@ def gpu():
         return importlib.import_module("cupy").cuda.using_allocator(None)
 
     with without_pool() if has_gpu() else cuda_emulator.installed():
-        yield importlib.import_module("dae.kernels.gpu")
+        yield importlib.import_module("dae.kernels.gpu.backend")
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from dae.kernels.gpu_source import KERNELS, OPTIONS, source
+from dae.kernels.gpu.source import KERNELS, OPTIONS, source
 
 
 class Buffer(NamedTuple):

@@ -6,7 +6,7 @@ from importlib.metadata import PackageNotFoundError, files
 
 import pytest
 
-from dae.kernels import gpu_source
+from dae.kernels.gpu import source
 
 CUPY_OPTIONS = ("-ftz=true", "--device-as-default-execution-space")
 
@@ -23,11 +23,11 @@ def nvrtc():
 def compile_for(nvrtc, card, precision):
     """NVRTC's status and its log, which holds the assembler's report on each kernel."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    text = gpu_source.source(precision).encode()
+    text = source.source(precision).encode()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), text, b"dae.cu", 0, None, None) == 0
-    for name in gpu_source.KERNELS:
+    for name in source.KERNELS:
         assert nvrtc.nvrtcAddNameExpression(program, name.encode()) == 0
-    options = [*gpu_source.OPTIONS, *CUPY_OPTIONS, f"-arch={card}", "--ptxas-options=-v"]
+    options = [*source.OPTIONS, *CUPY_OPTIONS, f"-arch={card}", "--ptxas-options=-v"]
     array = (ctypes.c_char_p * len(options))(*map(str.encode, options))
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
@@ -46,12 +46,12 @@ def test_compiles_without_warnings_or_local_memory(nvrtc, card, precision):
     assert status == 0, log
     assert "warning" not in log, log
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", log)
-    assert frames == [("0", "0")] * len(gpu_source.KERNELS), log
+    assert frames == [("0", "0")] * len(source.KERNELS), log
 
 
 def test_every_file_and_kernel_is_listed():
-    folder = gpu_source.files("dae.kernels") / "cuda"
-    assert {path.name for path in folder.iterdir()} == set(gpu_source.FILES)
+    folder = source.files("dae.kernels.gpu") / "cuda"
+    assert {path.name for path in folder.iterdir()} == set(source.FILES)
     pattern = r"__global__ void\s+(?:__launch_bounds__\(.*\)\s+)?(\w+)\("
-    defined = re.findall(pattern, gpu_source.source("bf16"))
-    assert set(defined) == {name.partition("<")[0] for name in gpu_source.KERNELS}
+    defined = re.findall(pattern, source.source("bf16"))
+    assert set(defined) == {name.partition("<")[0] for name in source.KERNELS}
