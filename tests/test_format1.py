@@ -1,0 +1,90 @@
+"""What format 1 saved still opens, whole, and gives the answers that it gave.
+
+fixtures/format1.tar.xz was written by commit 715502a, from built-in data. It holds `meshes` and
+`scans`; the runs `dae`, `s3daa` and `unfinished`; an `index`; a `room`; and that commit's
+encodings and cuts (pins.npz) and matches (answers.json) for the room. Tolerances allow for the
+rounding of another processor.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dae import Index, update_index
+from dae.data.frames import read_frame
+from dae.data.scan import Scan
+from dae.methods import make_method
+from dae.nn import Backend
+from dae.segment import overlap, segment
+from tests.commands import dae
+
+
+@pytest.fixture(autouse=True)
+def saved(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "fixtures" / "format1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def scans():
+    (depth, camera), objects = read_frame("room/depth.png"), Image.open("room/objects.png")
+    return [Scan(depth, np.array(objects) == number, camera) for number in (1, 2, 4, 5)]
+
+
+@pytest.mark.parametrize("name", ["grids", "crops"])
+def test_encodings(scans, name):
+    method = Index.open("dae").method
+    if name == "crops":
+        method = make_method("ssdaa", Backend(), {"width": 40})
+    apart = np.abs(np.load("pins.npz")[name].astype(int) - [method.image(scan) for scan in scans])
+    assert apart.mean() < 0.01
+
+
+def test_cuts(scans):
+    prompts = [
+        {"clicks": [(265, 152)]},
+        {"clicks": [(100, 115)]},
+        {"box": (240, 107, 307, 202)},
+        {"clicks": [(100, 115)], "excluded": [(120, 150)], "box": (40, 80, 170, 160)},
+    ]
+    for prompt, pinned in zip(prompts, np.load("pins.npz")["cuts"], strict=True):
+        assert overlap(segment(scans[0], **prompt), pinned) > 0.995
+
+
+@pytest.mark.parametrize("folder", ["dae", "index", "s3daa"])
+def test_probabilities_and_fits(scans, folder):
+    index, answers = Index.open(folder), json.loads(Path("answers.json").read_text())[folder]
+    for scan, pinned in zip(scans, answers, strict=True):
+        answer = index.search(scan, 4, rerank=True).as_dict()
+        assert answer["probabilities"] == pytest.approx(pinned["probabilities"], abs=1e-3)
+        assert answer["up"] == pytest.approx(pinned["up"], abs=1e-5)
+        assert answer["camera_height"] == pytest.approx(pinned["camera_height"], abs=1e-4)
+        for match, was in zip(answer["matches"], pinned["matches"], strict=True):
+            assert (match["model"], match["label"]) == (was["model"], was["label"])
+            assert match["score"] == pytest.approx(was["score"], abs=0.01)
+            assert match["fit_error_cm"] == pytest.approx(was["fit_error_cm"], abs=0.02)
+            assert np.abs(np.subtract(match["transform"], was["transform"])).max() < 0.005
+
+
+@pytest.mark.parametrize("run", ["dae", "s3daa"])
+def test_a_run_repeats_its_metrics(run):
+    found, was = dae("evaluate", run, "--json").json, Path(run, "metrics.json").read_text()
+    for gallery in "views", "models":
+        assert found[gallery]["map"] == pytest.approx(json.loads(was)[gallery]["map"], abs=1e-3)
+
+
+def test_an_unfinished_run_resumes():
+    outcome = dae("train", "--out", "unfinished", "--resume", "--device", "cpu")
+    assert outcome.status == 0 and "after step 50" in outcome.err and "mAP" in outcome.out
+
+
+def test_an_index_is_updated_without_describing_anything_again():
+    Path("meshes/chair/chair_0001.off").rename("meshes/chair/renamed.off")
+    changes = update_index("dae", "meshes", "index", device="cpu")
+    assert str(changes) == "1 added, 0 updated, 1 removed, 5 unchanged, 0 skipped"
+    assert "chair/renamed.off" in Index.open("index").names
