@@ -16,21 +16,21 @@ import numpy as np
 from numba import vectorize
 
 from dae import Index, update_index
-from dae.data import grids
 from dae.data.dataset import load_dataset
-from dae.data.ground import USUAL_HEIGHT, USUAL_TILT
-from dae.data.points import focused, surface
-from dae.data.sizes import USUAL_SIZE
-from dae.evaluation import evaluate_index, evaluate_simulated, rank_galleries
+from dae.evaluation.scores import evaluate_index, evaluate_simulated, rank_galleries
+from dae.geometry.ground import USUAL_HEIGHT, USUAL_TILT
 from dae.kernels import choose_backend
 from dae.kernels.cpu import CpuBackend
-from dae.methods.upright import SETTINGS, Upright
-from dae.methods.upright_pool import make_pool
-from dae.parallel import thread_map
-from dae.progress import say
+from dae.methods.default import grids
+from dae.methods.default.method import SETTINGS, Upright
+from dae.methods.default.pool import make_pool
+from dae.methods.default.sizes import USUAL_SIZE
+from dae.methods.default.surface import focused, surface
+from dae.methods.trainer import Trainer
 from dae.run import Request, train
-from dae.tables import table
-from dae.training import Trainer
+from dae.support.parallel import thread_map
+from dae.support.progress import say
+from dae.support.tables import table
 from render.camera import tilted_up
 from render.collection import Collection
 

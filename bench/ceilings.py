@@ -9,7 +9,7 @@ from numba import njit
 
 from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TILE, Packed, multiply_tile
 from dae.kernels.cpu.threads import aligned_zeros
-from dae.parallel import cores
+from retrieval.compiled.threads import cores
 
 STREAM_BYTES = 2**30  # far more than any cache holds
 

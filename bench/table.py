@@ -5,8 +5,8 @@ from importlib.metadata import distributions
 from typing import NamedTuple
 
 from bench.ceilings import MEASURED, Floor
-from dae.parallel import cores
-from dae.tables import table
+from dae.support.tables import table
+from retrieval.compiled.threads import cores
 
 HEADER = ("Work", "Ours", "Peer", "Its time", "Ratio", "Target", "Share of ceiling")
 PACKAGES = ("numpy", "numba", "cupy", "torch", "jax", "faiss", "pyrender")

@@ -14,10 +14,10 @@ import pytest
 
 from bench.workloads import GPU_BF16
 from dae import Index
-from dae.catalogue import CATALOGUE_FILE
+from dae.data.formats.depth import read_mask
 from dae.data.frames import read_frame
-from dae.data.images import read_mask
-from dae.storage import pack, unpack
+from dae.index.catalogue import CATALOGUE_FILE
+from dae.support.storage import pack, unpack
 
 MANY = 50_000
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dae.data.models import load_models
-from dae.parallel import thread_map
+from dae.support.parallel import thread_map
 from render.collection import Collection
 from render.depth import has_hardware_gl, render_depth
 from render.raster import NEAR

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import retrieval
-from dae.parallel import cores, thread_map
+from dae.support.parallel import thread_map
+from retrieval.compiled.threads import cores
 
 QUERIES, VIEWS, WIDTH, TOP = 1440, 57_475, 30, 10
 MODELS_PER_CLASS = [26, 37, 113, 51, 57, 51, 41, 90, 105, 34]

@@ -10,8 +10,8 @@ from bench import workloads
 from bench.ceilings import floor
 from bench.peer_steps import Jax, Job, TorchCompiled, TorchEager
 from bench.workloads import CLASSES, CPU, GPU_BF16, GPU_BF16_STATE, GPU_FP32, Device
+from dae.methods.trainer import make_schedule
 from dae.nn import Autoencoder, Schedule
-from dae.training import make_schedule
 
 CHECKED_STEPS = 2
 GPU_STEPS = 128  # a call, so that waiting for the device counts for little

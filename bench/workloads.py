@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from dae.data.builtin import builtin_models
-from dae.data.crops import view_images
 from dae.data.models import load_models
-from dae.data.staging import Stance, staged_views
 from dae.kernels import choose_backend
-from dae.methods import published, upright
+from dae.methods.default import method as upright
+from dae.methods.default.staging import Stance, staged_views
+from dae.methods.published import method as published
+from dae.methods.published.images import view_images
 from dae.nn import Backend
-from dae.parallel import thread_map
+from dae.support.parallel import thread_map
 from render.collection import Collection
 from render.furniture import TYPICAL
 from render.views import VIEW_COUNT

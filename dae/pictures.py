@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dae.data.points import mask_bounds
 from dae.data.scan import Scan
-from dae.storage import write_atomically
-from dae.tables import fit_text
+from dae.methods.default.surface import mask_bounds
+from dae.support.storage import write_atomically
+from dae.support.tables import fit_text
 from render.camera import Camera
 from render.mesh import Mesh
 from render.raster import rasterise
 from render.sheet import INK, PAINT, PAPER, lighting, portrait
 
 if TYPE_CHECKING:
-    from dae.index import Index, Result
+    from dae.index.search import Index, Result
 
 TILE = 240  # pixels a side of one panel
 CAPTION = 44

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dae.data.ground import grounded
 from dae.data.scan import Scan
+from dae.geometry.ground import grounded
 from render.camera import placement, world_to_camera
 from render.mesh import Mesh
 from render.raster import rasterise

@@ -18,17 +18,24 @@ from pathlib import Path
 from typing import Any
 
 from dae.data.dataset import Dataset, load_dataset
-from dae.evaluation import Metrics, evaluate_index
-from dae.index import Index
-from dae.indexing import catalogue_models
+from dae.evaluation.scores import Metrics, evaluate_index
+from dae.index.search import Index
+from dae.index.update import catalogue_models
 from dae.kernels import choose_backend
 from dae.methods import METHOD_FILE, RUN_FILE, load_method, make_method, save_method
 from dae.methods.base import Method
+from dae.methods.trainer import Trainer
 from dae.nn import Backend
-from dae.progress import say
-from dae.report.run import write_run_report
-from dae.storage import FORMAT, check_format, check_unused, read_json, sole_writer, write_json
-from dae.training import Trainer
+from dae.report.summary import write_run_report
+from dae.support.progress import say
+from dae.support.storage import (
+    FORMAT,
+    check_format,
+    check_unused,
+    read_json,
+    sole_writer,
+    write_json,
+)
 
 CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
 METRICS_FILE = "metrics.json"

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import trimesh
 
-from dae.data.ground import grounded
 from dae.data.scan import Scan
-from dae.index import Index, Match
+from dae.geometry.ground import grounded
+from dae.index.search import Index, Match
 from dae.methods.base import Method
-from dae.parallel import thread_map
 from dae.pictures import shaded_frame
 from dae.segment import segment
+from dae.support.parallel import thread_map
 from render.camera import transform, world_to_camera
 from render.mesh import Mesh
 from render.sheet import PAINT

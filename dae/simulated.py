@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dae.data.scan import Scan
-from dae.parallel import thread_map
-from dae.progress import track
+from dae.support.parallel import thread_map
+from dae.support.progress import track
 from render.camera import placement, transform
 from render.furniture import TYPICAL
 from render.mesh import Mesh, Model, sample_surface

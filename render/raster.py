@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit, uint64
 
 from render.camera import Camera
+from render.jit import cached
 from render.mesh import Mesh
 
 NEAR = 0.05  # metres; surface closer to the camera's plane is cut away
@@ -55,7 +56,8 @@ def prepared(
     return mesh.vertices, np.array(mesh.faces, np.uint32, order="C"), intrinsics @ poses[:, :3]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _rasterise(xyz: np.ndarray, faces: np.ndarray, matrices: np.ndarray, depth: np.ndarray) -> None:
     """Vertices (3, V), faces (F, 3) and matrices (N, 3, 4) into zeroed images (N, H, W)."""
     count = xyz.shape[1]
@@ -89,7 +91,8 @@ def _rasterise(xyz: np.ndarray, faces: np.ndarray, matrices: np.ndarray, depth: 
             image[pixel] = np.float32(1) / image[pixel] if image[pixel] > 0 else np.float32(0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _homogeneous(xyz: np.ndarray, i: int, m: np.ndarray) -> Vertex:
     x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
     return (
@@ -99,7 +102,8 @@ def _homogeneous(xyz: np.ndarray, i: int, m: np.ndarray) -> Vertex:
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _project(
     xyz: np.ndarray,
     m: np.ndarray,
@@ -123,14 +127,16 @@ def _project(
     return behind
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _next_centre(position: float, size: int) -> int:
     """The first pixel centre at or after `position`, within 0 to `size`."""
     position = position if position > 0 else 0.0
     return math.ceil(position if position < size else float(size))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _fill(image: np.ndarray, width: int, height: int, a: Vertex, b: Vertex, c: Vertex) -> None:
     """Keep the larger inverse depth in `image` (H·W,) at each pixel centre inside a triangle."""
     (x0, y0, q0), (x1, y1, q1), (x2, y2, q2) = a, b, c
@@ -167,7 +173,8 @@ def _fill(image: np.ndarray, width: int, height: int, a: Vertex, b: Vertex, c: V
             image[pixel] = max(image[pixel], np.float32(inverse))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _fill_clipped(
     image: np.ndarray,
     width: int,
@@ -195,7 +202,8 @@ def _fill_clipped(
             _fill(image, width, height, middle, _towards(second, third), end)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached
+@njit(nogil=True, error_model="numpy")
 def _towards(kept: Vertex, goal: Vertex) -> Vertex:
     """Go from one homogeneous point to another, stop at the near plane, and give (u, v, q)."""
     x, y, z = goal

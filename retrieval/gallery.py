@@ -5,18 +5,14 @@ negated dot product. Differences are taken coordinate by coordinate. The usual s
 |q|² - 2 q·g + |g|², would lose all precision far from the origin.
 """
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from retrieval.lanes import LANES
-
-T = TypeVar("T")
+from retrieval.compiled.lanes import LANES
+from retrieval.compiled.threads import spread
 
 METRICS = ("euclidean", "cosine", "correlation", "dot")
 TIE_SEED = 0
@@ -140,19 +136,6 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"the {name} must hold real numbers, not {array.dtype}")
     return array
-
-
-def cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def spread(function: Callable[[int], T], starts: Sequence[int]) -> list[T]:
-    """`map` on threads of its own, so that callers share nothing. One job needs no thread."""
-    if len(starts) < 2:
-        return [function(start) for start in starts]
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, starts))
 
 
 def _magnitude(array: np.ndarray, name: str, limit: float = LARGEST) -> float:

@@ -15,10 +15,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
-from retrieval.gallery import Gallery, as_gallery, real_array, spread, tie_order
+from retrieval.compiled.jit import kernel
+from retrieval.compiled.threads import spread
+from retrieval.gallery import Gallery, as_gallery, real_array, tie_order
 from retrieval.nearest import LAST, rank_key, score
 
 FIGURES = ("nn", "ft", "st", "e", "dcg", "map")
@@ -186,7 +187,7 @@ def _classes(
     return labels, wanted, held.astype(np.int32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _make_keys(
     ordinals: np.ndarray, wanted: np.ndarray, held: np.ndarray, own: np.ndarray, keys: np.ndarray
 ) -> None:
@@ -200,7 +201,7 @@ def _make_keys(
             keys[q, own[q]] = LAST
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _score_rankings(keys: np.ndarray, length: int, weights: np.ndarray, out: np.ndarray) -> None:
     """For each row of sorted keys, write FIGURES and the PR curve of its first `length` items."""
     ranks = np.empty(length + 1, np.uint32)

@@ -9,11 +9,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
-from retrieval.gallery import Gallery, Sketch, as_gallery, cores, spread
-from retrieval.lanes import (
+from retrieval.compiled.jit import kernel
+from retrieval.compiled.lanes import (
     LANES,
     below,
     keep_order,
@@ -24,6 +23,8 @@ from retrieval.lanes import (
     store,
     subtract,
 )
+from retrieval.compiled.threads import cores, spread
+from retrieval.gallery import Gallery, Sketch, as_gallery
 
 BATCH = 64  # queries that use a block while it is in the first-level cache
 THREAD_WORK = 1 << 22  # coordinates to compare before another thread pays
@@ -91,21 +92,21 @@ def score(gallery: Gallery, rows: np.ndarray) -> np.ndarray:
     return scores
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def rank_key(bits: int, position: int) -> int:
     """The rank key of a float32 score, given as its int32 bits."""
     ordinal = bits if bits >= 0 else -(bits & 0x7FFFFFFF)  # floats are sign and magnitude
     return (ordinal << 32) | position
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _score_bits(key: int) -> int:
     """The inverse of `rank_key`, for the score."""
     ordinal = key >> 32
     return ordinal if ordinal >= 0 else -ordinal | 0x80000000
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _read_keys(keys: np.ndarray, k: int, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The scores (N, k) and the items' indices (N, k) in the first columns of rank keys (N, ?)."""
     bits, indices = np.empty((len(keys), k), np.int32), np.empty((len(keys), k), np.int64)
@@ -115,13 +116,13 @@ def _read_keys(keys: np.ndarray, k: int, order: np.ndarray) -> tuple[np.ndarray,
     return bits.view(np.float32), indices
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_square(total: Any, items: Any, coordinate: float) -> Any:
     difference = subtract(items, splat(coordinate))
     return multiply_add(difference, difference, total)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _score_blocks(
     blocks: np.ndarray, first: int, last: int, rows: np.ndarray, dot: bool, out: np.ndarray
 ) -> None:
@@ -173,7 +174,7 @@ def _score_blocks(
             store(out, q * stride + column, best0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _skip_far(cells: np.ndarray, block: int, last: int, query: np.ndarray, radius: float) -> int:
     """The first block from `block` on that may have an item within `radius`, or else `last`.
 
@@ -194,7 +195,7 @@ def _skip_far(cells: np.ndarray, block: int, last: int, query: np.ndarray, radiu
     return last
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _keep_nearest(
     blocks: np.ndarray,
     cells: np.ndarray,

@@ -8,7 +8,7 @@ import pytest
 
 from dae.data import dataset
 from dae.data.builtin import builtin_models, builtin_scans
-from dae.features import extract
+from dae.methods.pairwise import extract
 
 CLASSES = ("bed", "chair", "monitor")
 

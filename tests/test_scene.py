@@ -12,9 +12,9 @@ from PIL import Image
 
 from dae.cli import main
 from dae.data.builtin import builtin_room
-from dae.data.ground import grounded
 from dae.data.scan import Scan
-from dae.index import Index
+from dae.geometry.ground import grounded
+from dae.index.search import Index
 from dae.scene import prompt_masks
 from dae.segment import overlap
 from render.camera import NYU, placement, tilted_up, transform, world_to_camera

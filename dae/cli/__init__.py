@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from dae.tables import printable
+from dae.support.tables import printable
 
 COMMANDS = {
     "train": "train a method, index its meshes and score it",

@@ -54,8 +54,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _of_matrix(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    from dae.matrices import score_matrix
-    from dae.tables import figures_table
+    from dae.evaluation.matrices import score_matrix
+    from dae.support.tables import figures_table
 
     if not arguments.gallery:
         raise ValueError(f"{arguments.source}: a matrix needs its columns' classes as --gallery")
@@ -66,9 +66,9 @@ def _of_matrix(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    from dae.evaluation import evaluate_simulated
-    from dae.index import Index
-    from dae.tables import table
+    from dae.evaluation.scores import evaluate_simulated
+    from dae.index.search import Index
+    from dae.support.tables import table
 
     if arguments.scans or arguments.prompt or arguments.export:
         raise ValueError(
@@ -83,10 +83,10 @@ def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    from dae.evaluation import evaluate_index, evaluate_prompted
-    from dae.index import Index
-    from dae.matrices import export_distances
-    from dae.tables import metrics_table
+    from dae.evaluation.matrices import export_distances
+    from dae.evaluation.scores import evaluate_index, evaluate_prompted
+    from dae.index.search import Index
+    from dae.support.tables import metrics_table
 
     index = Index.open(arguments.source, arguments.device)
     scans, synthetic = _test_scans(arguments)
@@ -105,7 +105,7 @@ def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
 def _test_scans(arguments: Namespace) -> "tuple[ScanSet, bool]":
     """The test scans, and whether they are the built-in ones."""
     from dae.data.builtin import builtin_scans
-    from dae.data.folder import read_scans
+    from dae.data.formats.folder import read_scans
     from dae.methods import RUN_FILE
     from dae.run import read_run
 

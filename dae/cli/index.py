@@ -22,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from dae.indexing import update_index
-    from dae.progress import say
+    from dae.index.update import update_index
+    from dae.support.progress import say
 
     options = {name: getattr(arguments, name) for name in ("up", "device", "scheduler")}
     changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)

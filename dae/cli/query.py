@@ -5,14 +5,14 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dae.cli.frames import add_frame_options, load_frame
+from dae.cli.frame_options import add_frame_options, load_frame
 from dae.cli.options import add_device, numbers
 
 if TYPE_CHECKING:
     import numpy as np
 
     from dae.data.scan import Scan
-    from dae.index import Index, Result
+    from dae.index.search import Index, Result
 
 LIKELY = 0.02  # classes less probable than this are not printed
 WHOLE_ROOM = 0.8  # a frame with readings in more than this share of its columns is no lone object
@@ -39,8 +39,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from dataclasses import replace
 
-    from dae.index import Index
-    from dae.progress import say
+    from dae.index.search import Index
+    from dae.support.progress import say
 
     frame = load_frame(arguments)
     index = Index.open(arguments.index, arguments.device)
@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
-    from dae.data.images import read_mask
+    from dae.data.formats.depth import read_mask
 
     prompts = arguments.click, arguments.exclude, arguments.box
     if arguments.mask and any(prompts):
@@ -81,7 +81,7 @@ def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
 
 
 def _text(result: "Result") -> str:
-    from dae.tables import fit_text, printable, table
+    from dae.support.tables import fit_text, printable, table
 
     rows = (
         (rank, match.model, match.score, fit_text(match.fit_error_cm, match.poor_fit))

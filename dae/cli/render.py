@@ -29,8 +29,8 @@ def run(arguments: Namespace) -> None:
     from PIL import Image
 
     from dae.pictures import save_picture
-    from dae.progress import say
-    from dae.storage import write_atomically
+    from dae.support.progress import say
+    from dae.support.storage import write_atomically
     from render.collection import Collection, up_axis
     from render.depth import choose_renderer, render_depth
     from render.sheet import contact_sheet

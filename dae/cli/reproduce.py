@@ -37,13 +37,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from dae.kernels import choose_backend
-    from dae.progress import say
     from dae.report.page import Table
-    from dae.report.run import REPORT_FILE
+    from dae.report.summary import REPORT_FILE
     from dae.reproduce.study import reproduce
     from dae.reproduce.trials import SIZES
     from dae.run import Request
-    from dae.tables import printable
+    from dae.support.progress import say
+    from dae.support.tables import printable
 
     names = arguments.experiments or list(TITLES)
     if unknown := [name for name in names if name not in TITLES]:

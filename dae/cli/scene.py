@@ -5,14 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dae.cli.frames import add_frame_options, load_frame
+from dae.cli.frame_options import add_frame_options, load_frame
 from dae.cli.options import add_device, numbers
 
 if TYPE_CHECKING:
     import numpy as np
 
     from dae.data.scan import Scan
-    from dae.index import Index
+    from dae.index.search import Index
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -34,10 +34,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from dae.index import Index
-    from dae.progress import say
+    from dae.index.search import Index
     from dae.scene import furnish
-    from dae.storage import write_atomically, write_json
+    from dae.support.progress import say
+    from dae.support.storage import write_atomically, write_json
 
     if arguments.out.suffix.lower() != ".glb":
         raise ValueError(f"{arguments.out}: --out must end in .glb")
@@ -55,9 +55,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _masks(arguments: Namespace, frame: "Scan", index: "Index") -> "dict[int, np.ndarray]":
-    from dae.data.images import read_instances
-    from dae.progress import say
+    from dae.data.formats.depth import read_instances
     from dae.scene import instance_masks, prompt_masks
+    from dae.support.progress import say
 
     path = arguments.instances
     if bool(path) == bool(arguments.click or arguments.box):
@@ -81,7 +81,7 @@ def _masks(arguments: Namespace, frame: "Scan", index: "Index") -> "dict[int, np
 
 
 def _text(placements: list[dict[str, Any]]) -> str:
-    from dae.tables import fit_text, table
+    from dae.support.tables import fit_text, table
 
     rows = (
         (

@@ -19,8 +19,8 @@ def run(arguments: Namespace) -> None:
     import threading
     import webbrowser
 
-    from dae.index import Index
-    from dae.progress import say
+    from dae.index.search import Index
+    from dae.support.progress import say
     from dae.web import create_app, listen, make_server
 
     index = Index.open(arguments.index, arguments.device)

@@ -56,10 +56,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from dae.progress import say
     from dae.run import METRICS_FILE, Request, read_run, train
-    from dae.storage import read_json
-    from dae.tables import metrics_table
+    from dae.support.progress import say
+    from dae.support.storage import read_json
+    from dae.support.tables import metrics_table
 
     given: dict[str, Any] = {f.name: getattr(arguments, f.name, None) for f in fields(Request)}
     given |= {name: str(Path(given[name]).resolve()) for name in ("meshes", "scans") if given[name]}
@@ -126,7 +126,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _size(text: str) -> tuple[str, list[float]]:
-    from dae.data.table import class_name
+    from dae.data.formats.table import class_name
 
     name, _, value = text.partition("=")
     try:

@@ -1,1 +1,1 @@
-"""Scans, model collections and the encodings that turn them into network inputs."""
+"""Frames, scans and the data sets that they make up."""

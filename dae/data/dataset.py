@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dae.data.builtin import builtin_models, builtin_scans
-from dae.data.folder import class_name, read_scans
+from dae.data.formats.folder import class_name, read_scans
 from dae.data.models import load_models
 from dae.data.scan import ScanSet
 from dae.methods.base import TrainingData
-from dae.progress import say, track
+from dae.support.progress import say, track
 from render.collection import Collection
 from render.mesh import Model
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pooch
 
-from dae.progress import progress, say
+from dae.support.progress import progress, say
 
 CHUNK_BYTES = 1 << 20
 

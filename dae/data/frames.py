@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dae.data.cameras import CAMERA_HELP, CameraSpec, fit_camera, is_centred, read_camera
-from dae.data.images import (
+from dae.data.formats.cameras import CAMERA_HELP, CameraSpec, fit_camera, is_centred, read_camera
+from dae.data.formats.depth import (
     SCALE_HELP,
     DepthScale,
     check_is_depth,
@@ -19,9 +19,9 @@ from dae.data.images import (
     median_reading,
     units_per_metre,
 )
-from dae.data.pixels import Source, read_pixels, source_name
+from dae.data.formats.pixels import Source, read_pixels, source_name
 from dae.data.scan import Scan
-from dae.progress import say
+from dae.support.progress import say
 from render.camera import Camera
 
 # Medians outside this range are possible, but so is a mix-up of millimetres and TUM's units.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from dae.data.table import class_name
-from dae.parallel import thread_map
-from dae.storage import Tensors, cached
+from dae.data.formats.table import class_name
+from dae.support.parallel import thread_map
+from dae.support.storage import Tensors, cached
 from render.collection import Collection, up_axis
 from render.mesh import Mesh, Model
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dae.parallel import thread_map
+from dae.support.parallel import thread_map
 from render.camera import Camera
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ class Scan:
 
     `depth` (H, W) is the whole frame in float32 metres, 0 where there is no reading, and the
     boolean `mask` (H, W) marks the object. `up` (3,) is a unit vector in camera coordinates and
-    `height` is the camera's above the floor; `dae.data.ground.grounded` estimates missing ones.
+    `height` is the camera's above the floor; `dae.geometry.ground.grounded` estimates missing ones.
     """
 
     depth: np.ndarray

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # The module whose PRESETS has each method's class and default settings.
 METHODS = {
-    "dae": "upright",
+    "dae": "default",
     **dict.fromkeys(("sda", "ssda1", "ssda2", "ssdaa", "s3da", "s3daa"), "published"),
     **dict.fromkeys(("pnn", "nt", "cm", "sm", "scm"), "pairwise"),
 }
@@ -27,7 +27,7 @@ def make_method(
 
     if name not in METHODS:
         raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
-    module = import_module(f"dae.methods.{METHODS[name]}")
+    module = import_module(f"dae.methods.{METHODS[name]}.method")
     kind, defaults = module.PRESETS[name]
     defaults = defaults | getattr(module, "BY_CLASS_COUNT", {}).get((name, classes), {})
     method = kind(name, deepcopy(defaults | checked(name, overrides or {}, defaults)), ops)
@@ -37,7 +37,7 @@ def make_method(
 
 def save_method(method: "Method", folder: Path) -> None:
     """Write a trained method into a run or an index."""
-    from dae.storage import save_tensors
+    from dae.support.storage import save_tensors
 
     info = {"name": method.name, "settings": method.settings, "classes": method.classes}
     save_tensors(folder / METHOD_FILE, method.tensors, info)
@@ -45,14 +45,14 @@ def save_method(method: "Method", folder: Path) -> None:
 
 def method_digest(folder: Path) -> str:
     """Tells one saved method from another."""
-    from dae.storage import stated_checksum
+    from dae.support.storage import stated_checksum
 
     return stated_checksum(folder / METHOD_FILE)
 
 
 def load_method(folder: Path, ops: "Backend") -> "Method":
     """Read the method of a run or an index."""
-    from dae.storage import load_tensors
+    from dae.support.storage import load_tensors
 
     path = folder / METHOD_FILE
     if not path.is_file():

@@ -15,7 +15,7 @@ from dae.nn import AdaDelta, Arch, Autoencoder, Design, Stack
 from dae.nn.backend import Matrix
 
 if TYPE_CHECKING:
-    from dae.training import Trainer
+    from dae.methods.trainer import Trainer
 
 VALIDATION_VIEWS = 3000  # rendered images that validation scans are ranked against
 
@@ -86,7 +86,7 @@ class AutoencoderMethod(Method):
         classes: int,
     ) -> Autoencoder:
         """Train on the batches `rows` (T, B) of the pool, and keep the weights of `parts`."""
-        from dae.training import Task, make_schedule
+        from dae.methods.trainer import Task, make_schedule
 
         network = Autoencoder(self.ops, self.design, self.inputs, classes, trainer.seed)
         stop = self.settings["stop"]

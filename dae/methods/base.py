@@ -9,11 +9,11 @@ import numpy as np
 
 from dae.data.scan import Scan, ScanSet
 from dae.nn import Backend
-from dae.storage import Tensors
+from dae.support.storage import Tensors
 from render.mesh import Mesh, Model
 
 if TYPE_CHECKING:
-    from dae.training import Trainer
+    from dae.methods.trainer import Trainer
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from html import escape
 from importlib.resources import files
 from typing import NamedTuple
 
-from dae import tables
+from dae.support import tables
 
 FORMULA_STARTS = tuple("=+-@")  # a spreadsheet would evaluate text that begins with one
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from dae.training import History
+from dae.methods.trainer import History
 from retrieval import RECALLS
 
 PANEL = 3.8, 3.1  # inches

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dae.methods.semantic import whitening
+from dae.methods.published.semantic import whitening
 from dae.report import plots
 from dae.report.page import Part, Picture, Table
 from dae.reproduce import thesis

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dae.methods.trainer import History
 from dae.report import plots
 from dae.report.page import Part, Picture, Table
 from dae.reproduce.lab import Lab
 from dae.reproduce.scores import HEADLINE_NAMES, HEADLINES, estimates
 from dae.reproduce.trials import Trial
-from dae.training import History
 
 FINAL_SHARE = 0.1  # of the steps, over which the final losses are averaged
 FINALS = [

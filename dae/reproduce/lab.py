@@ -14,20 +14,20 @@ import numpy as np
 import retrieval
 from dae.data.dataset import Dataset, parse_categories
 from dae.data.scan import ScanSet
-from dae.evaluation import rank_galleries
-from dae.features.extract import learn
+from dae.evaluation.scores import rank_galleries
 from dae.methods import METHODS
 from dae.methods.autoencoder import Pool, chain
 from dae.methods.base import Method, TrainingData
-from dae.methods.pairwise import Pairwise
-from dae.methods.published import Published
+from dae.methods.pairwise.extract import learn
+from dae.methods.pairwise.method import Pairwise
+from dae.methods.published.method import Published
+from dae.methods.trainer import Trainer
 from dae.nn import Autoencoder, Backend
 from dae.nn.layers import sigmoid
-from dae.parallel import thread_map
-from dae.progress import say, track
 from dae.reproduce.trials import GUESSES, Outcome, Size, Trial
-from dae.storage import Tensors, load_tensors, save_tensors
-from dae.training import Trainer
+from dae.support.parallel import thread_map
+from dae.support.progress import say, track
+from dae.support.storage import Tensors, load_tensors, save_tensors
 from render.views import VIEW_COUNT
 
 AFTER_TRAINING = ("semantic", "metric")  # trials that differ only in these share a network

@@ -10,7 +10,7 @@ from dae.reproduce import thesis
 from dae.reproduce.intervals import bootstrap
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import GALLERIES, Trial
-from dae.tables import COLUMNS
+from dae.support.tables import COLUMNS
 
 HEADLINES = [(gallery, name) for gallery in GALLERIES for name in ("nn", "map")]
 HEADLINE_NAMES = [f"{gallery} {COLUMNS[name]}" for gallery, name in HEADLINES]

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dae.data.crops import depth_image
 from dae.data.scan import ScanSet
+from dae.methods.published.images import depth_image
 from dae.report import plots
 from dae.report.page import Part, Picture
 from dae.reproduce.lab import Lab

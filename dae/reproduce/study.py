@@ -12,15 +12,22 @@ from pathlib import Path
 
 from dae.data.dataset import Dataset, parse_categories
 from dae.nn import Backend
-from dae.progress import say
 from dae.report.page import Section, Table, csv_text, html_page
-from dae.report.run import REPORT_FILE
+from dae.report.summary import REPORT_FILE
 from dae.reproduce import TITLES
 from dae.reproduce.experiments import experiments
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import Size, Trial
 from dae.run import Request, data_digest
-from dae.storage import FORMAT, check_unused, read_json, sole_writer, write_atomically, write_json
+from dae.support.progress import say
+from dae.support.storage import (
+    FORMAT,
+    check_unused,
+    read_json,
+    sole_writer,
+    write_atomically,
+    write_json,
+)
 
 STUDY_FILE = "study.json"
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from dae.methods import METHODS, make_method
 from dae.methods.base import Method
+from dae.methods.trainer import History
 from dae.nn import Backend
-from dae.storage import Tensors
-from dae.training import History
+from dae.support.storage import Tensors
 from retrieval import FIGURES
 
 GALLERIES = ("views", "models")

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from dae.data.ground import grounded
 from dae.data.scan import Scan
+from dae.geometry.ground import grounded
+from dae.geometry.patches import Patches, split_into_patches
 from dae.methods.base import Method
 from dae.segment.cuts import Box, cut_at_clicks, cut_in_box
 from dae.segment.graph import build_graph, find_floor
-from dae.segment.patches import Patches, split_into_patches
 
 Pixel = tuple[int, int]
 

@@ -12,7 +12,7 @@ from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from dae.segment.patches import Patches
+from dae.geometry.patches import Patches
 
 ON_FLOOR = 0.03  # metres: anything lower is floor...
 LEVEL_ON_FLOOR = 0.1  # ...and so is a level patch up to here

@@ -9,10 +9,10 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from dae.index import Index
+from dae.index.search import Index
 from dae.web import routes
-from dae.web.frames import Frames
 from dae.web.guards import LOOPBACK, MAX_REQUEST_BYTES, add_guards
+from dae.web.store import Frames
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = str(files("plotly") / "package_data" / "plotly.min.js")

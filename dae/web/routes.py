@@ -11,18 +11,18 @@ import numpy as np
 from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
 from PIL import Image
 
-from dae.data.cameras import PRESETS
+from dae.data.formats.cameras import PRESETS
 from dae.data.frames import read_frame
-from dae.data.ground import grounded, with_ground
 from dae.data.scan import Scan
-from dae.index import Index, Match
+from dae.geometry.ground import grounded, with_ground
+from dae.index.search import Index, Match
 from dae.pictures import shaded_frame
-from dae.progress import console
 from dae.scene import Y_UP, Scene, describe, model_glb, point_cloud, point_grid
 from dae.segment import segment
+from dae.support.progress import console
 from dae.web import messages
-from dae.web.frames import EXAMPLES, example
 from dae.web.guards import MAX_JSON_BYTES, MAX_REQUEST_BYTES
+from dae.web.store import EXAMPLES, example
 from render.camera import transform
 from render.mesh import Model
 from render.sheet import portrait

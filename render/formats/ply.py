@@ -11,6 +11,7 @@ from render.formats import check_face_count
 from render.formats.polygons import triangulate
 from render.formats.rows import read_rows, runs
 from render.formats.text import counted_faces
+from render.jit import cached
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"float": "f4", "double": "f8"}
@@ -151,7 +152,8 @@ def _locate(
     raise ValueError(f"it is truncated within the element `{element.name}`")
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _walk(data: np.ndarray, at: int, layout: np.ndarray, places: np.ndarray) -> int:
     """Step through records whose lists vary in length. Past the data's end means truncated."""
     for row in range(places.shape[1]):

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from render.formats import check_face_count
+from render.jit import cached
 
 MAX_CORNERS = 10_000  # of one polygon, since clipping a concave one takes quadratic time
 STRAIGHT = 1e-11  # a smaller turn is rounding, whose sign would differ from test to test
@@ -31,7 +32,8 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     return triangles
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _clip_all(
     vertices: np.ndarray,
     corners: np.ndarray,
@@ -67,7 +69,8 @@ def _clip_all(
                 b, tried = c, tried + 1
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _flatten(vertices: np.ndarray, polygon: np.ndarray, flat: np.ndarray) -> None:
     """Project onto the coordinate plane where the polygon is largest, running anticlockwise."""
     origin, best, axis = polygon[0], 0.0, 0
@@ -84,7 +87,8 @@ def _flatten(vertices: np.ndarray, polygon: np.ndarray, flat: np.ndarray) -> Non
         flat[i, 1] = vertices[polygon[i], (axis + 1) % 3]
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _is_ear(flat: np.ndarray, before: np.ndarray, after: np.ndarray, b: int) -> bool:
     """Whether the corner at b is convex, and the rest of the outline stays out of its triangle."""
     a, c = before[b], after[b]
@@ -102,7 +106,8 @@ def _is_ear(flat: np.ndarray, before: np.ndarray, after: np.ndarray, b: int) -> 
     return True
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _turn(flat: np.ndarray, a: int, b: int, c: int) -> float:
     """Twice the signed area of a triangle: positive if it runs anticlockwise."""
     left = (flat[b, 0] - flat[a, 0]) * (flat[c, 1] - flat[a, 1])

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from render.jit import cached
+
 NEWLINE, RETURN, SPACE, HASH, SLASH, PLUS, MINUS, POINT, ZERO, NINE, LOWER_E, UPPER_E = (
     b"\n\r #/+-.09eE"
 )
@@ -72,7 +74,8 @@ def _scan(text: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     return values[:words], bounds[: rows + 1], offsets[:rows]
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _scan_into(
     text: np.ndarray,
     i: int,
@@ -102,7 +105,8 @@ def _scan_into(
     return words, rows
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def _number(text: np.ndarray, i: int, powers: np.ndarray) -> tuple[float, int]:
     """The decimal number at byte i, or NaN, and the byte after it. Exact up to 15 digits."""
     end = len(text)

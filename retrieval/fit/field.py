@@ -8,7 +8,8 @@ the grid's low corner, the sides of a cell, and the length that one step of the 
 import math
 
 import numpy as np
-from numba import njit
+
+from retrieval.compiled import jit
 
 MESH_CELLS = 24  # along each side of a mesh's field: 55 kB
 POINT_CELLS = 40
@@ -20,8 +21,8 @@ EITHER_SIDE = 0.0, 0.0, 0.0
 FAR = 1e30  # the squared distance of a cell that knows no surface point yet
 
 Vector = tuple[float, float, float]
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-inlined = njit(fastmath=True, error_model="numpy", forceinline=True)  # for the innermost loops
+kernel = jit.kernel(fastmath=True)
+inlined = jit.inner(fastmath=True, forceinline=True)  # for the innermost loops
 
 
 def mesh_field(vertices: np.ndarray, faces: np.ndarray) -> dict[str, np.ndarray]:
@@ -112,7 +113,7 @@ def row(points: np.ndarray, i: int) -> Vector:
     return np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
 
 
-@inlined
+@jit.kernel(fastmath=True, forceinline=True)
 def look_up(
     cells: np.ndarray, box: np.ndarray, p: Vector, side: Vector
 ) -> tuple[Vector, Vector, bool]:

@@ -12,7 +12,7 @@ from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TASK_GROUPS, TILE, Pack
 from dae.kernels.cpu.threads import aligned_zeros, spread, spread_map, workspace
 from dae.nn import AdaDelta, Backend, Layer, Schedule, Tick
 from dae.nn.layers import Activation
-from dae.parallel import cores
+from retrieval.compiled.threads import cores
 
 INFER_BATCH = 17 * ROWS  # hides the reading of the weights, yet its sums fit the fastest cache
 ELEMENT_WORK = 32  # one pass over a number in memory takes as long as this many multiply-adds

@@ -7,10 +7,12 @@ Arrays are contiguous float32, `at` counts elements from the start, and nothing 
 from typing import Any
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
+
+from retrieval.compiled import jit
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _WIDE = "+avx512f" in _FEATURES.split(",")
@@ -31,8 +33,8 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
-kernel = njit(cache=True, **OPTIONS)
-inline = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+kernel = jit.kernel(**OPTIONS)
+inline = jit.inner(forceinline=True, **OPTIONS)
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from dae.parallel import cores
+from retrieval.compiled.threads import cores
 
 ALIGNMENT = 64  # bytes: a vector that straddles two cache lines costs two loads
 WORK_PER_THREAD = 4_000_000  # multiply-adds: about as long as it takes to wake a thread

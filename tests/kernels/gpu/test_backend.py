@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dae.methods import semantic
+from dae.methods.published import semantic
 from dae.nn import AdaDelta, Autoencoder, Backend, Layer, Schedule
 from tests import backend_checks as checks
 from tests import cuda_emulator

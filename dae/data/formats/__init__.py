@@ -1,0 +1,1 @@
+"""The readers of depth, masks, cameras and labelled scans, as their programs save them."""

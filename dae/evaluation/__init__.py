@@ -1,0 +1,1 @@
+"""Scores of an index on labelled scans, and of anyone's distance matrix."""

@@ -1,0 +1,1 @@
+"""From depth images to points: each piece of that geometry stands here, once."""

@@ -1,0 +1,1 @@
+"""Searchable catalogues: the file, updating it, and searching it."""

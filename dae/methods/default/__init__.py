@@ -1,0 +1,1 @@
+"""The default method. Start with `method.py`; `surface.py` and `grids.py` make its input."""

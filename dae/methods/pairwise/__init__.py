@@ -1,0 +1,1 @@
+"""PNN and its baselines, and the hand-made features that they read."""

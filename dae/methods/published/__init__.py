@@ -1,0 +1,1 @@
+"""The published autoencoders, which read small depth images."""

@@ -1,0 +1,86 @@
+"""The published methods' input: the object's depth as a small 8-bit image, 0 off the object."""
+
+from typing import Literal
+
+import numpy as np
+
+from dae.data.scan import Scan
+from dae.methods.default.surface import mask_bounds
+from dae.support.storage import cached
+from render.depth import render_depth
+from render.mesh import Mesh
+from render.views import VIEW_CAMERA, standard_views
+from retrieval.compiled.jit import kernel
+
+Encoding = Literal["crop", "frame"]
+
+VERSION = 1  # raise it when the views or the encoding change, so that the cache is passed over
+FARTHEST = 10.0  # metres: the frame encoding's darkest depth
+SPREAD = 2.5  # the crop encoding's range, in standard deviations of the object's depth
+DARKEST = 64  # grey level of the far end, which keeps it apart from the background
+
+
+def depth_image(scan: Scan, encoding: Encoding, width: int) -> np.ndarray:
+    """A 4:3 image of the given width, flattened to uint8 (width² · 3/4,). Near is bright.
+
+    "crop" fills it with the object's box, keeping the aspect, and spreads the object's own depths
+    over the grey levels. "frame" shows the whole frame, with depth on a fixed scale.
+    """
+    top, bottom, left, right, distance = mask_bounds(scan.depth, scan.mask)
+    if not distance:
+        raise ValueError("the mask covers no pixel that has a depth reading")
+    if encoding == "frame":
+        top, bottom, left, right = 0, scan.camera.height, 0, scan.camera.width
+    image = np.zeros((width * 3 // 4, width), np.uint8)
+    box, aspect = (top, bottom, left, right), scan.camera.fy / scan.camera.fx
+    _resample(scan.depth, scan.mask, box, aspect, encoding == "crop", image)
+    return image.ravel()
+
+
+def view_images(mesh: Mesh, encoding: Encoding, width: int) -> np.ndarray:
+    """`depth_image` of each standard view of a unit mesh, (95, width² · 3/4)."""
+    depths = render_depth(mesh, standard_views(mesh), VIEW_CAMERA)
+    images = np.zeros((len(depths), width * (width * 3 // 4)), np.uint8)
+    for image, depth in zip(images, depths, strict=True):
+        if depth.any():  # a flat mesh, seen edge-on, shows nothing
+            image[:] = depth_image(Scan(depth, depth > 0, VIEW_CAMERA), encoding, width)
+    return images
+
+
+def cached_view_images(mesh: Mesh, encoding: Encoding, width: int) -> np.ndarray:
+    """`view_images`, cached by the mesh's content and the settings."""
+    key = VERSION, mesh.digest, encoding, width
+    return cached("views", key, lambda: {"images": view_images(mesh, encoding, width)})["images"]
+
+
+@kernel
+def _resample(
+    depth: np.ndarray,
+    mask: np.ndarray,
+    box: tuple[int, int, int, int],
+    aspect: float,
+    own_range: bool,
+    image: np.ndarray,
+) -> None:
+    top, bottom, left, right = box
+    near, far = 0.0, FARTHEST
+    if own_range:
+        count, total, squares, near, far = 0, 0.0, 0.0, np.inf, 0.0
+        for v in range(top, bottom):
+            for u in range(left, right):
+                z = float(depth[v, u])
+                if mask[v, u] and z > 0:
+                    count, total, squares = count + 1, total + z, squares + z * z
+                    near, far = min(near, z), max(far, z)
+        mean = total / count
+        reach = SPREAD * np.sqrt(max(squares / count - mean * mean, 0.0))
+        near, far = max(near, mean - reach), min(far, mean + reach)
+    rows, columns = image.shape
+    step = max((bottom - top) / rows, (right - left) * aspect / columns)
+    for row in range(rows):
+        v = int(np.floor((top + bottom) / 2 + (row + 0.5 - rows / 2) * step))
+        for column in range(columns if top <= v < bottom else 0):
+            u = int(np.floor((left + right) / 2 + (column + 0.5 - columns / 2) * step / aspect))
+            if left <= u < right and mask[v, u] and depth[v, u] > 0:
+                share = min(max((depth[v, u] - near) / (far - near + 1e-3), 0.0), 1.0)
+                image[row, column] = int(255.5 - share * (255 - DARKEST))

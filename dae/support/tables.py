@@ -1,0 +1,64 @@
+"""Figures and matches as plain text tables, which are also Markdown."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+COLUMNS = {"nn": "NN", "ft": "FT", "st": "ST", "e": "E", "dcg": "DCG", "map": "mAP"}
+GALLERIES = ("views", "models", "reranked")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns padded to one width. Floats get three decimals."""
+    lines = [list(map(_cell, row)) for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def figures_table(title: str, rows: Mapping[str, Mapping[str, Any]]) -> str:
+    """The six figures of each named row."""
+    cells = ([name, *(row[key] for key in COLUMNS)] for name, row in rows.items())
+    return table([title, *COLUMNS.values()], cells)
+
+
+def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
+    """What `dae.evaluation.scores.evaluate_index` returned."""
+    galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
+    parts = [f"{metrics['method']} on {queries_text(metrics)}"]
+    parts.append(figures_table("gallery", galleries))
+    if "reranked" in metrics:
+        errors = metrics["reranked"]["median_fit_error_cm"]
+        parts.append(
+            f"Median fit error of the first model: {errors['before']:.1f} cm by descriptor, "
+            f"{errors['after']:.1f} cm re-ranked"
+        )
+    if "prompt" in metrics:
+        parts.append(f"Cut out by one {metrics['prompt']}, with a mean IoU of {metrics['iou']:.3f}")
+    if per_class:
+        models = metrics["models"]
+        parts.append(figures_table("models, by class", models["per_class"]))
+        parts.append(f"NN averaged over classes: {models['class_nn']:.3f}")
+        answers = list(next(iter(models["confusion"].values())))
+        rows = ([truth, *counts.values()] for truth, counts in models["confusion"].items())
+        parts.append(table(["scan / first model", *answers], rows))
+    return "\n\n".join(parts)
+
+
+def queries_text(metrics: Mapping[str, Any]) -> str:
+    """How many scans the metrics are on, and whether they are synthetic."""
+    kind = "synthetic scans of built-in furniture" if metrics.get("synthetic") else "test scans"
+    return f"{metrics['queries']:,} {kind}"
+
+
+def fit_text(error_cm: float, poor: bool) -> str:
+    """A fit error, marked if it is poor."""
+    return f"{error_cm:.1f} cm{', poor' * poor}"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters escaped, so that a file's name cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))

@@ -1,0 +1,271 @@
+"""`dae index`, `dae query` and `Index`, on catalogues as users bring them."""
+
+import os
+import resource
+import shutil
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from dae import Index, update_index
+from dae.data.builtin import builtin_models
+from dae.data.scan import Scan
+from dae.index import update as indexing
+from dae.simulated import pose_is_right, scan_of
+from dae.support.storage import sole_writer
+from render.camera import placement
+from render.mesh import Mesh
+from tests.commands import dae, start, write_mesh, write_scan
+
+UNSEEN = builtin_models(2, seed=5)
+CHAIR = next(model for model in UNSEEN if model.label == "chair")
+SCAN = scan_of(CHAIR, np.random.default_rng(3))
+SMALL = "--arch", "8/", "--steps", 1, "--set", "views=2", "--categories", "bed,sofa"
+Z_TO_Y = trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
+
+
+def write_catalogue(folder, models):
+    """A flat folder of anonymous files, each in units of its own and far from the origin."""
+    for number, model in enumerate(models):
+        write_mesh(
+            folder / f"{number}.off", model.mesh, placement(0, 7.0 ** (number % 5), (50, 0, 9))
+        )
+    return folder
+
+
+def ask(folder, **options):
+    index = folder if isinstance(folder, Index) else Index.open(folder)
+    return index.query(SCAN.depth, SCAN.mask, SCAN.camera, **options).as_dict()
+
+
+def rows(folder):
+    with closing(sqlite3.connect(folder / "catalogue.sqlite")) as db:
+        tables = "models", "contents", "parts"
+        return [sorted(db.execute(f"SELECT * FROM {table}")) for table in tables]
+
+
+@pytest.fixture(scope="module")
+def meshes(tmp_path_factory):
+    return write_catalogue(tmp_path_factory.mktemp("meshes"), UNSEEN)
+
+
+@pytest.fixture(scope="module")
+def index(builtin_run, meshes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("index")
+    outcome = dae("index", builtin_run, meshes, "--out", folder, "--device", "cpu")
+    assert outcome.status == 0 and "20 added" in outcome.out
+    return folder
+
+
+def test_a_query_finds_the_file_and_poses_its_own_coordinates(index, meshes, tmp_path):
+    picture = tmp_path / "matches.png"
+    arguments = "query", index, *write_scan(tmp_path, SCAN), "--top", 3
+    answer = dae(*arguments, "--json", "--picture", picture).json
+    best, *others = answer["matches"]
+    assert best["model"] == f"{UNSEEN.index(CHAIR)}.off" and len(others) == 2
+    assert best["score"] > others[0]["score"] >= others[1]["score"]
+    assert best["fit_error_cm"] < 1 and not best["poor_fit"]
+    assert max(answer["probabilities"], key=answer["probabilities"].get) == "chair"
+    file = trimesh.load(meshes / best["model"], process=False)
+    found = Mesh(np.array(file.vertices), np.array(file.faces))
+    assert pose_is_right(found, np.array(best["transform"]), CHAIR.mesh, SCAN.pose)
+    assert len(Image.open(picture).getcolors(1 << 20)) > 500
+    assert best["model"] in dae(*arguments).out
+
+
+def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monkeypatch):
+    index = Index.open(builtin_run)
+    monkeypatch.setattr("dae.index.search.CANDIDATES", 2)
+    monkeypatch.setattr("dae.index.search.SHORTLIST", 1)
+    by_descriptor = by_signature = 0
+    for number, name in enumerate(index.names[::2]):
+        scan = scan_of(index.model(name), np.random.default_rng(number))
+        scan = Scan(scan.depth, scan.mask, scan.camera)
+        by_descriptor += name in [match.model for match in index.search(scan, 3, False).matches]
+        by_signature += name == index.search(scan, 1).matches[0].model
+    assert by_signature > by_descriptor
+
+
+def test_stray_pixels_in_a_mask_do_not_move_the_model(index):
+    opened = Index.open(index)
+    loose = SCAN.mask | np.roll(SCAN.mask, 1, axis=0) | np.roll(SCAN.mask, -1, axis=0)
+    [best] = opened.query(SCAN.depth, loose, SCAN.camera, top=1).matches
+    assert pose_is_right(opened.model(best.model).mesh, best.pose, CHAIR.mesh, SCAN.pose)
+
+
+def test_a_poor_fit_is_reported(builtin_run, tmp_path):
+    update_index(builtin_run, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
+    bed = scan_of(next(m for m in UNSEEN if m.label == "bed"), np.random.default_rng(0))
+    outcome = dae("query", tmp_path / "index", *write_scan(tmp_path, bed))
+    assert "poor" in outcome.out and "fits poorly" in outcome.err
+
+
+def test_a_query_says_what_it_lacks(index, tmp_path):
+    depth, *mask = write_scan(tmp_path, SCAN)
+    assert "--mask, --click" in dae("query", index, depth).err
+    assert "either" in dae("query", index, depth, *mask, "--click", "1,1").err
+    assert "--top" in dae("query", index, depth, *mask, "--top", 0).err
+    assert "not a run or an index" in dae("query", tmp_path, depth, *mask).err
+    assert "no such folder" in dae("query", tmp_path / "no", depth, *mask).err
+    given = "--up-vector=0,-2,0", "--camera-height", 1.25, "--json"
+    answer = dae("query", index, depth, *mask, *given).json
+    assert (answer["up"], answer["camera_height"]) == ([0, -1, 0], 1.25)
+
+
+def test_one_shape_matches_alike_in_every_format_and_folder(builtin_run, tmp_path):
+    forms = {
+        "bed/é 1.OFF": placement(0, 1000),
+        "sofa/a.obj": placement(0, 39.4, (1e4, -2e4, 30)),
+        "deep/er/a.stl": placement(0, 0.01),
+        "a.ply": np.eye(4),
+        "a.glb": Z_TO_Y,
+    }
+    for name, matrix in forms.items():
+        write_mesh(tmp_path / "meshes" / name, CHAIR.mesh, matrix)
+    update_index(builtin_run, tmp_path / "meshes", tmp_path / "index")
+    matches = ask(tmp_path / "index")["matches"]
+    assert {match["model"] for match in matches} == set(forms)
+    poses = [match["transform"] @ forms[match["model"]] for match in matches]
+    assert np.ptp(poses, axis=0).max() < 0.01
+    assert np.ptp([match["fit_error_cm"] for match in matches]) < 0.05
+
+
+def test_an_update_describes_only_what_changed(builtin_run, tmp_path, monkeypatch):
+    folder, out, described = write_catalogue(tmp_path / "m", UNSEEN[:4]), tmp_path / "index", []
+    update_index(builtin_run, folder, out)
+    content_of = indexing.content_of
+    monkeypatch.setattr(
+        indexing, "content_of", lambda method, m: described.append(m.name) or content_of(method, m)
+    )
+    os.utime(folder / "0.off", (1, 1))
+    write_mesh(folder / "1.off", UNSEEN[5].mesh)
+    (folder / "2.off").rename(folder / "renamed.off")
+    (folder / "3.off").unlink()
+    write_mesh(folder / "new.ply", CHAIR.mesh)
+    changes = update_index(builtin_run, folder, out)
+    assert sorted(described) == ["1.off", "new.ply"]
+    assert str(changes) == "2 added, 1 updated, 2 removed, 1 unchanged, 0 skipped"
+    update_index(builtin_run, folder, tmp_path / "fresh")
+    assert rows(out) == rows(tmp_path / "fresh")
+
+
+def test_an_update_keeps_the_up_axis(builtin_run, tmp_path):
+    write_mesh(tmp_path / "m" / "a.obj", CHAIR.mesh, Z_TO_Y)
+    command = "index", builtin_run, tmp_path / "m", "--out", tmp_path / "index"
+    assert "1 added" in dae(*command, "--up", "y").out
+    assert ask(tmp_path / "index")["matches"][0]["fit_error_cm"] < 1
+    assert "1 unchanged" in dae(*command).out
+    assert "1 updated" in dae(*command, "--up", "z").out
+
+
+def test_broken_files_are_named_and_the_rest_is_indexed(builtin_run, tmp_path):
+    folder = write_catalogue(tmp_path / "m", UNSEEN[:2])
+    (folder / "cut.off").write_bytes((folder / "0.off").read_bytes()[:-200])
+    for name in "empty.stl", "also \x1b[2J.stl", "._0.off":
+        (folder / name).touch()
+    outcome = dae("index", builtin_run, folder, "--out", tmp_path / "index")
+    assert outcome.status == 3 and "2 added" in outcome.out and "3 skipped" in outcome.out
+    assert all(name in outcome.err for name in ("cut.off:", "empty.stl:", r"also \x1b[2J.stl:"))
+    for name in "0.off", "1.off":
+        (folder / name).write_text("OFF")
+    assert (
+        "no mesh can be read" in dae("index", builtin_run, folder, "--out", tmp_path / "index").err
+    )
+    assert Index.open(tmp_path / "index").names == ["0.off", "1.off"]
+
+
+def test_a_name_that_is_not_utf8_costs_only_its_own_file(builtin_run, tmp_path):
+    folder = write_catalogue(tmp_path / "m", UNSEEN[:2])
+    (folder / "0.off").rename(folder / os.fsdecode(b"caf\xe9.off"))
+    outcome = dae("index", builtin_run, folder, "--out", tmp_path / "index")
+    assert outcome.status == 3 and "1 added" in outcome.out and "rename" in outcome.err
+
+
+def test_an_index_goes_only_where_it_belongs(builtin_run, index, meshes, tmp_path):
+    assert "is a run" in dae("index", builtin_run, meshes, "--out", builtin_run).err
+    assert "holds other files" in dae("index", builtin_run, meshes, "--out", meshes).err
+    dae("train", *SMALL, "--out", tmp_path / "other")
+    assert "another run" in dae("index", tmp_path / "other", meshes, "--out", index).err
+    with sole_writer(index):
+        second = start("index", builtin_run, meshes, "--out", index)
+        assert "another process is writing" in second.communicate()[1]
+
+
+def test_a_moved_index_answers_alike_from_many_threads(index, tmp_path):
+    moved = Index.open(shutil.copytree(index, tmp_path / "else where ?#%"))
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(ask, [moved] * 8)) == [ask(index)] * 8
+
+
+def test_kills_and_a_full_disk_leave_the_last_index(meshes, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
+
+    small = tmp_path / "small"
+    dae(
+        "train",
+        *SMALL,
+        "--out",
+        small,
+    )
+    command = "index", small, meshes, "--out", tmp_path / "index", "--device", "cpu"
+    update_index(small, meshes, tmp_path / "unbroken", device="cpu")
+    update_index(small, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
+    before = ask(tmp_path / "index")
+
+    starved = start(*command, preexec_fn=small_disk)
+    assert "catalogue.sqlite" in starved.communicate()[1] and starved.returncode == 1
+    assert ask(tmp_path / "index") == before
+    for delay in np.random.default_rng(0).uniform(0, 0.004, 2):
+        with start(*command) as process:
+            while process.poll() is None and not any(tmp_path.glob("index/*-journal")):
+                time.sleep(0.0002)
+            time.sleep(delay)
+            process.kill()
+        assert ask(tmp_path / "index") in (before, ask(tmp_path / "unbroken"))
+    assert dae(*command).status == 0
+    assert rows(tmp_path / "index") == rows(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("PRAGMA user_version = 2", "has format 2"),
+        ("UPDATE contents SET summary = substr(summary, 2)", "damaged"),
+        ("UPDATE parts SET data = zeroblob(100)", "damaged"),
+        ("UPDATE method SET digest = 'x'", "another method"),
+    ],
+)
+def test_a_spoilt_catalogue_is_refused(index, tmp_path, statement, message):
+    copy = shutil.copytree(index, tmp_path / "index")
+    with closing(sqlite3.connect(copy / "catalogue.sqlite")) as db, db:
+        db.execute(statement)
+    with pytest.raises(ValueError, match=rf"catalogue\.sqlite: .*{message}"):
+        ask(copy)
+
+
+def test_a_cluster_makes_the_same_index_though_a_worker_dies(builtin_run, index, meshes, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        victim, killed = cluster.workers[0], threading.Event()
+
+        def kill_when_busy():
+            busy = cluster.scheduler.workers[victim.worker_address]
+            while not killed.wait(0.01):
+                if busy.processing:
+                    os.kill(victim.pid, 9)
+                    killed.set()
+
+        threading.Thread(target=kill_when_busy, daemon=True).start()
+        address = "--scheduler", cluster.scheduler_address, "--device", "cpu"
+        outcome = dae("index", builtin_run, meshes, "--out", tmp_path, *address)
+    assert outcome.status == 0 and killed.is_set(), outcome.err
+    assert rows(tmp_path) == rows(index)

@@ -1,0 +1,183 @@
+"""`dae reproduce` at a tiny size, and its statistics."""
+
+import csv
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from dae.kernels.cpu import CpuBackend
+from dae.methods import METHODS, make_method
+from dae.methods.pairwise.method import PNN
+from dae.methods.published import semantic
+from dae.methods.published.method import Published
+from dae.report.page import Estimate
+from dae.reproduce import TITLES, trials
+from dae.reproduce.experiments import experiments
+from dae.reproduce.intervals import bootstrap, verdict
+from dae.reproduce.lab import Lab
+from tests import small_data
+from tests.commands import dae
+from tests.report.test_report import Page
+
+CLASSES = ",".join(small_data.CLASSES)
+TINY = trials.Size("reduced", 8, 0.0003, {"views": 8, "copies": 2, "steps": 60, "arch": "16-8/8"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def dataset(tmp_path_factory):
+    with small_data.as_builtin(tmp_path_factory) as small, pytest.MonkeyPatch.context() as patch:
+        patch.setitem(trials.SIZES, "reduced", TINY)
+        patch.setattr(semantic, "STEPS", 100)
+        patch.setitem(PNN, "steps", 50)
+        yield small
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The settings of each published network that gets trained."""
+    calls, fit = [], Published.fit_network
+
+    def counted(method, *arguments):
+        calls.append(method.settings)
+        return fit(method, *arguments)
+
+    monkeypatch.setattr(Published, "fit_network", counted)
+    return calls
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study")
+    outcome = reproduce(out)
+    assert outcome.status == 0, outcome.err
+    assert "Synthetic data" in outcome.out and "reduced size" in outcome.out
+    return out
+
+
+def reproduce(out, *options):
+    return dae("reproduce", *options, "--categories", CLASSES, "--device", "cpu", "--out", out)
+
+
+def table(out, name):
+    with (out / "tables" / f"{name}.csv").open(encoding="utf-8") as file:
+        reader = csv.DictReader(file)
+        assert len(set(reader.fieldnames)) == len(reader.fieldnames)
+        return list(reader)
+
+
+def test_the_report_holds_every_experiment(study):
+    page = Page((study / "report.html").read_text("utf-8"))
+    assert all(title in page.text for title in TITLES.values())
+    assert "Synthetic data" in page.text and "failures" in page.text
+    assert not {"script", "link"} & {tag for tag, _ in page.tags}
+    assert len(page.pictures) >= 18
+    assert all(np.ptp(Image.open(io.BytesIO(png)).convert("L")) > 100 for png in page.pictures)
+    assert all(table(study, path.stem) for path in (study / "tables").iterdir())
+    assert len(table(study, "grid")) == 4 * 6
+    assert [row["training scans"] for row in table(study, "scans")] == ["36", "18", "0"]
+
+
+def test_the_tables_agree_with_dae_train(study, tmp_path):
+    options = "--method s3da --set width=8 --steps 2 --device cpu --out"
+    assert dae("train", *options.split(), tmp_path).status == 0
+    metrics = dae("evaluate", tmp_path, "--json", "--device", "cpu").json
+    for gallery in "views", "models":
+        rows = {row["method"]: row for row in table(study, f"methods-bed_chair_monitor-{gallery}")}
+        assert set(METHODS) < set(rows)
+        assert float(rows["s3da"]["mAP"]) == pytest.approx(metrics[gallery]["map"], abs=1e-3)
+        assert float(rows["commonest class"]["NN"]) == pytest.approx(1 / 3, abs=1e-6)
+        assert (rows["dae"]["size"], rows["dae"]["data"]) == ("reduced", "synthetic")
+        for row in rows.values():
+            assert float(row["mAP low"]) <= float(row["mAP"]) <= float(row["mAP high"])
+
+
+def test_a_claims_gain_is_the_difference_of_its_two_rows(study):
+    rows = table(study, "methods-bed_chair_monitor-models")
+    scores = {row["method"]: float(row["mAP"]) for row in rows}
+    [row] = (row for row in table(study, "claims") if row["comparison"] == "s3daa over pnn")
+    assert float(row["models gain"]) == pytest.approx(scores["s3daa"] - scores["pnn"], abs=1e-5)
+
+
+def test_an_interrupted_study_goes_on_and_ends_the_same(study, tmp_path, trained, monkeypatch):
+    with monkeypatch.context() as patch:
+        pool = Published.pool
+
+        def interrupt_the_second(*arguments):
+            if trained:
+                raise KeyboardInterrupt
+            return pool(*arguments)
+
+        patch.setattr(Published, "pool", interrupt_the_second)
+        outcome = reproduce(tmp_path, "scans")
+    assert outcome.status == 130 and "same command" in outcome.err and len(trained) == 1
+    assert reproduce(tmp_path, "scans").status == 0 and len(trained) == 3
+    assert table(tmp_path, "scans") == table(study, "scans")
+    assert [path.name for path in (tmp_path / "tables").iterdir()] == ["scans.csv"]
+
+    assert reproduce(tmp_path, "reconstructions").status == 0
+    assert len(trained) == 6  # ssda2 was there already
+    assert TITLES["scans"] in (tmp_path / "report.html").read_text("utf-8")
+    lab = Lab(small_data.small_dataset(), TINY, CpuBackend(), tmp_path / "trials")
+    assert lab.done(trials.Trial("s3da", CLASSES)) and lab.done(trials.Trial("s3daa", CLASSES))
+
+
+def test_a_damaged_trial_is_named(study, tmp_path):
+    out = shutil.copytree(study, tmp_path / "copy")
+    damaged = next((out / "trials").glob("chance-*"))
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    outcome = reproduce(out, "methods")
+    assert outcome.status == 1 and damaged.name in outcome.err and "delete it" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["grids"], "no experiment 'grids'"),
+        (["--categories", "bed,piano"], "no mesh of piano"),
+        (["--categories", "bed"], "two classes"),
+        (["--meshes", "."], "--scans"),
+    ],
+)
+def test_bad_options_are_named_and_leave_nothing(tmp_path, options, message):
+    outcome = reproduce(tmp_path / "out", *options)
+    assert outcome.status == 1 and message in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_nothing_else_is_overwritten(study, tmp_path, dataset, monkeypatch):
+    (tmp_path / "report.html").write_text("mine")
+    assert "holds other files" in reproduce(tmp_path).err
+    assert "another size" in reproduce(study, "--size", "full").err
+    monkeypatch.setattr("dae.data.dataset.builtin_models", lambda: dataset.models[1:])
+    assert "other data" in reproduce(study).err
+
+
+def test_the_full_size_is_as_published():
+    for trial in experiments(["5", "7", "10"])["methods"].trials.values():
+        if trial.method in METHODS:
+            classes, ops = int(trial.categories), CpuBackend()
+            preset = make_method(trial.method, ops, trial.changes, classes)
+            assert trials.SIZES["full"].method(trial, ops, classes).settings == preset.settings
+
+
+def test_the_bootstrap_draws_whole_rooms():
+    rng = np.random.default_rng(0)
+    by_room, sizes = rng.random(60), rng.integers(1, 30, 60)
+    found = bootstrap(by_room.repeat(sizes), np.arange(60).repeat(sizes).astype(str))
+
+    def mean(values, weights, axis):
+        return np.average(values, axis, weights)
+
+    oracle = stats.bootstrap((by_room, sizes), mean, paired=True, method="percentile", rng=rng)
+    assert found == pytest.approx((mean(by_room, sizes, 0), *oracle.confidence_interval), abs=0.01)
+
+
+def test_a_verdict_must_clear_both_kinds_of_noise():
+    gain = Estimate(0.02, 0.01, 0.03)
+    assert verdict(gain, 0.01) == "held"
+    assert verdict(gain, 0.03) == verdict(gain._replace(low=-0.01), 0) == "within noise"
+    assert verdict(Estimate(-0.02, -0.03, -0.01), 0.01) == "reversed"
