@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TILE, Packed, multiply_tile
-from dae.kernels.cpu.threads import aligned_zeros
+from dae.kernels.cpu.blocks import BLOCK, ROWS, STRIP, multiply_tile
+from dae.kernels.cpu.matrix import PANEL
+from retrieval.compiled.lanes import aligned_zeros
 from retrieval.compiled.threads import cores
 
 STREAM_BYTES = 2**30  # far more than any cache holds
@@ -49,25 +50,24 @@ def _best(function):
 
 
 @njit(nogil=True)
-def _repeat_tile(left, panel, sums, turns):
+def _repeat_tile(left, mask, block, sums, turns):
     for _ in range(turns):
-        multiply_tile(left, 0, 0, panel, sums, panel, 0)
+        multiply_tile(left, 0, mask, block, 0, sums)
 
 
 def _measure_cpu():
     """Multiply-adds on data in the first-level cache, and negating a large array in place."""
-    turns = 200_000
-    offsets = np.arange(0, BLOCK, PANEL, np.uint32)[None]
-    left = Packed(np.ones((1, PANEL * ROWS), np.float32), offsets, np.array([[0, PANEL]]))
+    turns = 400_000
     parts = np.array_split(np.ones(STREAM_BYTES // 4, np.float32), cores())
 
     def multiply(_):
-        _repeat_tile(left, aligned_zeros((BLOCK,)), aligned_zeros((TILE,)), turns)
+        left, block, sums = aligned_zeros((3, BLOCK))
+        _repeat_tile(left, -1, block, sums, turns)
 
     with ThreadPoolExecutor(cores()) as pool:
         arithmetic = _best(lambda: list(pool.map(multiply, parts)))
         stream = _best(lambda: list(pool.map(np.negative, parts, parts)))
-    flops = 2 * PANEL * TILE * turns * cores()
+    flops = 2 * PANEL * ROWS * STRIP * turns * cores()
     return Ceilings("CPU, fp32", flops / arithmetic, 2 * STREAM_BYTES / stream)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from retrieval.compiled.lanes import LANES
+from retrieval.compiled.lanes import AVX512, aligned_zeros
 from retrieval.compiled.threads import spread
 
 METRICS = ("euclidean", "cosine", "correlation", "dot")
@@ -19,7 +19,9 @@ TIE_SEED = 0
 CHUNK = 1 << 17  # numbers converted at a time, which stay in the processor's cache
 LARGEST = 1e15  # of a coordinate: sums of squares then stay finite in float32
 TINY = 1e-9  # a gallery with nothing larger is scaled up, or its squares would vanish
-ALIGNMENT = 64  # bytes; a load that straddles two cache lines costs double
+
+# Items in a block. The sums of four queries then fill eight registers: two multipliers stay busy.
+LANES = 32 if AVX512 else 16
 
 
 def tie_order(count: int) -> np.ndarray:
@@ -64,7 +66,7 @@ class Gallery:
 
         padded = np.resize(self.order, (-(-len(items) // LANES), LANES))
         width = self._convert(items[0]).shape[-1]
-        self.blocks = _aligned((len(padded), keys, width, LANES))
+        self.blocks = aligned_zeros((len(padded), keys, width, LANES))
         step = max(1, CHUNK // self.blocks[0].size)
 
         def fill(start: int) -> None:
@@ -148,10 +150,3 @@ def _magnitude(array: np.ndarray, name: str, limit: float = LARGEST) -> float:
         )
         raise ValueError(f"row {row} of the {name} holds {cause}")
     return largest
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    size = 4 * int(np.prod(shape))
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % ALIGNMENT
-    return raw[start : start + size].view(np.float32).reshape(shape)

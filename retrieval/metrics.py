@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from retrieval.compiled.jit import kernel
 from retrieval.compiled.threads import spread
 from retrieval.gallery import Gallery, as_gallery, real_array, tie_order
-from retrieval.nearest import LAST, rank_key, score
+from retrieval.nearest import LAST, rank_word, score
 
 FIGURES = ("nn", "ft", "st", "e", "dcg", "map")
 E_LENGTH = 32
@@ -124,7 +124,7 @@ def _evaluate(
     gallery_labels: ArrayLike,
     leave_out_self: bool,
 ) -> Evaluation:
-    """`ordinals` gives, for a slice of the queries, rows by position for `rank_key`."""
+    """`ordinals` gives, for a slice of the queries, rows by position for `rank_word`."""
     if not count:
         raise ValueError("there are no queries")
     if leave_out_self and count != len(order):
@@ -142,11 +142,11 @@ def _evaluate(
 
     def run(start: int) -> None:
         part = slice(start, start + batch)
-        keys = np.empty((len(wanted[part]), len(order)), np.int64)
-        _make_keys(ordinals(part), wanted[part], held, own[part], keys)
-        keys.sort()  # NumPy's vectorised sort, which is several times as fast as its argsort
-        _score_rankings(keys, length, weights, table[part])
-        first[part] = order[(keys[:, 0] & 0xFFFFFFFF) >> 1]
+        words = np.empty((len(wanted[part]), len(order)), np.int64)
+        _make_words(ordinals(part), wanted[part], held, own[part], words)
+        words.sort()  # NumPy's vectorised sort, which is several times as fast as its argsort
+        _score_rankings(words, length, weights, table[part])
+        first[part] = order[(words[:, 0] & 0xFFFFFFFF) >> 1]
 
     def means(rows: np.ndarray) -> dict[str, Any]:
         mean = rows.mean(axis=0)
@@ -188,28 +188,28 @@ def _classes(
 
 
 @kernel
-def _make_keys(
-    ordinals: np.ndarray, wanted: np.ndarray, held: np.ndarray, own: np.ndarray, keys: np.ndarray
+def _make_words(
+    ordinals: np.ndarray, wanted: np.ndarray, held: np.ndarray, own: np.ndarray, words: np.ndarray
 ) -> None:
-    """Rank keys (N, M) that carry their item's relevance through the sort in their lowest bit."""
-    for q in range(len(keys)):
+    """Rank words (N, M) that carry their item's relevance through the sort in their lowest bit."""
+    for q in range(len(words)):
         label = wanted[q]
         for position in range(len(held)):
             relevant = held[position] == label
-            keys[q, position] = rank_key(ordinals[q, position], 2 * position + relevant)
+            words[q, position] = rank_word(ordinals[q, position], 2 * position + relevant)
         if own[q] >= 0:
-            keys[q, own[q]] = LAST
+            words[q, own[q]] = LAST
 
 
 @kernel
-def _score_rankings(keys: np.ndarray, length: int, weights: np.ndarray, out: np.ndarray) -> None:
-    """For each row of sorted keys, write FIGURES and the PR curve of its first `length` items."""
+def _score_rankings(words: np.ndarray, length: int, weights: np.ndarray, out: np.ndarray) -> None:
+    """For each row of sorted words, write FIGURES and the PR curve of its first `length` items."""
     ranks = np.empty(length + 1, np.uint32)
-    for q in range(len(keys)):
+    for q in range(len(words)):
         found = np.uint64(0)
         for i in range(length):  # no branch: relevance is too irregular to predict
             ranks[found] = i + 1
-            found += np.uint64(keys[q, i] & 1)
+            found += np.uint64(words[q, i] & 1)
         relevant = np.int64(found)
         first_tier = second_tier = early = 0
         gain = best_gain = precisions = envelope = 0.0

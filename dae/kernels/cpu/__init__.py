@@ -1,4 +1,4 @@
-"""The CPU back end. Read `products.py` first: it is where a step spends its time."""
+"""The CPU back end. Read `matrix.py`, `products.py`, then `blocks.py`, where the time goes."""
 
 from dae.kernels.cpu.backend import CpuBackend
 

@@ -1,202 +1,236 @@
 """`Backend`'s operations, as calls to the kernels."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dae.kernels.cpu import elementwise, products
-from dae.kernels.cpu.elementwise import ACTIVATIONS, F
-from dae.kernels.cpu.products import BLOCK, PANEL, ROWS, TASK_GROUPS, TILE, Packed
-from dae.kernels.cpu.threads import aligned_zeros, spread, spread_map, workspace
+from dae.kernels.cpu import dropout, losses, matrix, products
+from dae.kernels.cpu.blocks import BLOCK, ROWS
+from dae.kernels.cpu.elementwise import ACTIVATIONS, F, Solver
+from dae.kernels.cpu.matrix import PANEL, Matrix
+from dae.kernels.cpu.products import TASK_PANELS
+from dae.kernels.cpu.threads import spread, spread_map
+from dae.kernels.cpu.workspace import workspace
 from dae.nn import AdaDelta, Backend, Layer, Schedule, Tick
 from dae.nn.layers import Activation
+from retrieval.compiled.lanes import aligned_zeros
 from retrieval.compiled.threads import cores
 
-INFER_BATCH = 17 * ROWS  # hides the reading of the weights, yet its sums fit the fastest cache
+INFER_BATCH = 32 * ROWS  # enough to hide the reading of the weights
 ELEMENT_WORK = 32  # one pass over a number in memory takes as long as this many multiply-adds
 TASKS_PER_CORE = 12
-NOTHING = np.empty((0, 0), F)
+NOTHING = Matrix(np.empty((0, 0), F), np.empty((0, 0), np.int64), 0)
 
 
-class PanelLayer(NamedTuple):
+class BlockLayer(NamedTuple):
     """A layer in the kernels' layout. N is 3 for the values, H and S, or 1 if it is frozen."""
 
     inputs: int
     outputs: int
-    weights: np.ndarray  # (N, panels, padded inputs · PANEL)
-    bias: np.ndarray  # (N, panels, PANEL)
+    weights: np.ndarray  # (output panels, input panels, N·BLOCK)
+    bias: np.ndarray  # (output panels, N·PANEL)
+
+    @property
+    def blocks(self) -> int:
+        """The number of blocks in W."""
+        return self.weights.shape[0] * self.weights.shape[1]
 
     def work(self, batch: int) -> int:
         """The cost of one product, in multiply-adds."""
-        return self.weights[0].size * max(batch, ELEMENT_WORK)
+        return self.blocks * BLOCK * max(batch, ELEMENT_WORK)
 
 
 class CpuBackend(Backend):
-    """Float32 on all cores. Matrices are plain arrays (B, width).
-
-    The softmax loss and the squared error are the reference's: they see too few numbers to matter.
-    """
+    """Float32 on all cores. The squared error is the reference's: it sees too few numbers."""
 
     name = "cpu"
 
     def __init__(self) -> None:
         super().__init__(np.float32)
 
-    def load_layer(self, layer: Layer) -> PanelLayer:
-        return _to_panels(
+    def load_layer(self, layer: Layer) -> BlockLayer:
+        return _to_blocks(
             [layer.weights, layer.weights_h, layer.weights_s],
             [layer.bias, layer.bias_h, layer.bias_s],
         )
 
-    def load_frozen(self, weights: np.ndarray, bias: np.ndarray) -> PanelLayer:
-        return _to_panels([weights], [bias])
+    def load_frozen(self, weights: np.ndarray, bias: np.ndarray) -> BlockLayer:
+        return _to_blocks([weights], [bias])
 
-    def read_layer(self, layer: PanelLayer) -> Layer:
-        weights = [np.empty((layer.inputs, layer.outputs), F) for _ in layer.weights]
-        for matrix, panels in zip(weights, layer.weights, strict=True):
-            for plain, stored in _matching_parts(matrix, panels):
-                plain[...] = stored
-        bias = [panels.ravel()[: layer.outputs].copy() for panels in layer.bias]
-        return Layer(weights[0], bias[0], *weights[1:], *bias[1:])
+    def read_layer(self, layer: BlockLayer) -> Layer:
+        count = layer.bias.shape[1] // PANEL
+        weights = [np.empty((layer.inputs, layer.outputs), F) for _ in range(count)]
+        biases = [np.empty(layer.outputs, F) for _ in range(count)]
+        for plain, stored in _matching_parts(layer, weights, biases):
+            plain[...] = stored
+        return Layer(weights[0], biases[0], *weights[1:], *biases[1:])
+
+    def load_images(self, images: np.ndarray) -> np.ndarray:
+        dtype = np.uint8 if images.dtype == np.uint8 else F
+        pool = np.require(images, dtype, ["C", "A", "E"]).view()
+        pool.flags.writeable = False  # as some are, and each kind of array is compiled for anew
+        return pool
 
     def train(self, step: Callable[[Tick], Sequence[np.ndarray]], schedule: Schedule) -> np.ndarray:
-        ticks = (Tick(*entry) for entry in zip(*schedule, strict=True))
-        return np.array([workspace.step(step, tick) for tick in ticks])
+        def take(*entry: Any) -> np.ndarray:
+            with workspace.step():
+                return np.array(step(Tick(*entry)))
 
-    def infer(self, function: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:
+        return np.array([take(*entry) for entry in zip(*schedule, strict=True)])
+
+    def infer(self, function: Callable[[Matrix], Matrix], images: np.ndarray) -> np.ndarray:
         def apply(start: int) -> np.ndarray:
-            return function(images[start : start + INFER_BATCH])  # `forward` reads uint8 itself
+            with workspace.step():
+                return function(self.matrix(images[start : start + INFER_BATCH])).plain()
 
-        starts = range(0, len(images), INFER_BATCH)
-        return np.concatenate(spread_map(partial(workspace.step, apply), starts))
+        return np.concatenate(spread_map(apply, range(0, len(images), INFER_BATCH)))
 
-    def gather(self, images: np.ndarray, rows: Any) -> np.ndarray:
-        batch = images[rows]
-        return np.divide(batch, _full(batch), out=workspace.result(*batch.shape))
+    def matrix(self, array: np.ndarray) -> Matrix:
+        """A whole array (B, width) as the operations take it. See `load_images`."""
+        return _gather(self.load_images(array), np.arange(len(array)))
 
-    def forward(self, x: np.ndarray, layer: PanelLayer, activation: Activation) -> np.ndarray:
-        left = _pack(x, len(x), layer.inputs)
-        y = workspace.result(len(x), layer.outputs)
-        arguments = left, layer.weights[0], layer.bias[0], ACTIVATIONS[activation], y
-        spread(lambda tasks: products.forward(tasks, _sums(len(x)), *arguments), layer.work(len(x)))
+    def gather(self, images: np.ndarray, rows: Any) -> Matrix:
+        return _gather(images, _checked_numbers(rows, len(images), "images"))
+
+    def forward(self, x: Matrix, layer: BlockLayer, activation: Activation) -> Matrix:
+        batch, kind = x.shape[0], ACTIVATIONS[activation]
+        _check(x, batch, layer.inputs)
+        y = workspace.result(batch, layer.outputs)
+        spread(
+            lambda tasks: products.forward(tasks, x, layer.weights, layer.bias, kind, y),
+            layer.work(batch),
+        )
         return y
 
     def backward(
         self,
-        delta: np.ndarray,
-        layer: PanelLayer,
-        x: np.ndarray,
+        delta: Matrix,
+        layer: BlockLayer,
+        x: Matrix,
         activation: Activation,
-        add: np.ndarray | None = None,
-    ) -> np.ndarray:
-        x = _checked(x, len(x), layer.inputs)
-        add = NOTHING if add is None else _checked(add, *x.shape)
-        left = _pack(delta, len(x), layer.outputs)
+        add: Matrix | None = None,
+    ) -> Matrix:
+        batch, kind = x.shape[0], ACTIVATIONS[activation]
+        _check(x, batch, layer.inputs)
+        _check(delta, batch, layer.outputs)
+        if add is not None:
+            _check(add, *x.shape)
         below = workspace.result(*x.shape)
 
         def run(tasks: np.ndarray) -> None:
-            own = _sums(len(x)), workspace.scratch("turned", BLOCK)
-            kind = ACTIVATIONS[activation]
-            products.backward(tasks, *own, left, layer.weights[0], x, kind, add, below)
+            turned = workspace.scratch("block", BLOCK)
+            products.backward(tasks, turned, delta, layer.weights, x, kind, add or NOTHING, below)
 
-        spread(run, layer.work(len(x)))
+        spread(run, layer.work(batch))
         return below
 
     def update(
-        self, x: np.ndarray, delta: np.ndarray, layer: PanelLayer, solver: AdaDelta, rate: Any
+        self, x: Matrix, delta: Matrix, layer: BlockLayer, solver: AdaDelta, rate: Any
     ) -> None:
-        if len(layer.weights) == 1:
+        if layer.bias.shape[1] == PANEL:
             raise ValueError("a frozen layer cannot be trained")
-        x, delta = _checked(x, len(x), layer.inputs), _checked(delta, len(x), layer.outputs)
-        constants = F(solver.rho), F(1 - solver.rho), F(solver.epsilon), F(rate)
-        # Each task packs its share of x, so make them as wide as still leaves every core several.
-        narrowest = _pieces(layer.inputs, TASK_GROUPS * ROWS) * _pieces(layer.outputs, PANEL)
-        span = _pieces(narrowest, TASKS_PER_CORE * cores())
+        batch = x.shape[0]
+        _check(x, batch, layer.inputs)
+        _check(delta, batch, layer.outputs)
+        constants = Solver(
+            F(solver.rho), F(1 - solver.rho), F(solver.epsilon), F(solver.decay), F(rate)
+        )
+        # Each task transposes its panels, so make it as wide as still leaves every core several.
+        span = max(_pieces(layer.blocks, TASK_PANELS * TASKS_PER_CORE * cores()), TASK_PANELS)
+        chunks = _pieces(batch, PANEL)
 
         def run(tasks: np.ndarray) -> None:
-            left = _packed(1, TASK_GROUPS, len(x))
-            own = left, workspace.scratch("panel", len(x), PANEL), workspace.scratch("tile", TILE)
+            turned = workspace.scratch("turned", TASK_PANELS, chunks, BLOCK)
+            masks = workspace.scratch("masks", TASK_PANELS, chunks, PANEL, dtype=np.int64)
+            own = turned, masks, workspace.scratch("spare", 2, BLOCK)
             state = layer.weights, layer.bias, span
-            products.update(tasks, *own, x, delta, *state, constants, F(solver.decay))
+            products.update(tasks, *own, x, delta, *state, constants)
 
-        spread(run, layer.work(len(x)))
+        spread(run, layer.work(batch))
 
-    def dropout(self, x: np.ndarray, ratio: float, key: Any) -> np.ndarray:
-        x, y = _checked(x, *x.shape), workspace.result(*x.shape)
-        threshold = np.uint32(ratio * 2**32)
-        elementwise.dropout(x.ravel(), threshold, F(1 - ratio), np.uint32(key), y.ravel())
+    def dropout(self, x: Matrix, ratio: float, key: Any) -> Matrix:
+        y = workspace.result(*x.shape)
+        dropout.dropout(x, np.uint32(ratio * 2**32), F(1 - ratio), np.uint32(key), y)
         return y
 
     def sigmoid_cross_entropy(
-        self, logits: np.ndarray, target: np.ndarray, weight: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        shape = logits.shape
-        arguments = _checked(logits, *shape), _checked(target, *shape), F(weight / len(logits))
-        results = workspace.result(len(logits)), workspace.result(*shape), workspace.result(*shape)
+        self, logits: Matrix, target: Matrix, weight: float
+    ) -> tuple[np.ndarray, Matrix, Matrix]:
+        batch, width = logits.shape
+        _check(target, batch, width)
+        parts = workspace.scratch("losses", *logits.masks.shape)
+        delta, image = workspace.result(batch, width), workspace.result(batch, width)
+        arguments = logits, target, F(weight / batch), parts, delta, image
         spread(
-            lambda tasks: elementwise.sigmoid_cross_entropy(tasks, *arguments, *results),
-            ELEMENT_WORK * logits.size,
+            lambda tasks: losses.sigmoid_cross_entropy(tasks, *arguments),
+            ELEMENT_WORK * batch * width,
         )
+        return parts.sum(axis=0, dtype=np.float64).astype(F), delta, image
+
+    def softmax_loss(
+        self, logits: Matrix, labels: Any, weight: float, smoothing: float
+    ) -> tuple[np.ndarray, Matrix, np.ndarray]:
+        batch, classes = logits.shape
+        labels = _checked_numbers(labels, classes, "classes")
+        if len(labels) != batch:
+            raise ValueError(f"expected {batch} labels, but got {len(labels)}")
+        results = np.empty(batch, F), workspace.result(batch, classes), np.empty(batch, F)
+        losses.softmax_loss(logits, labels, F(weight / batch), F(smoothing), *results)
         return results
 
-
-def _checked(matrix: np.ndarray, *shape: int, dtype: type = F) -> np.ndarray:
-    """The matrix as the kernels need it. They check no bounds, so its shape is checked here."""
-    if matrix.shape != shape:
-        raise ValueError(f"expected a matrix of shape {shape}, but got {matrix.shape}")
-    return np.require(matrix, dtype, ["C", "A", "W"])  # any other kind would be compiled for anew
+    def squared_error(self, y: Matrix, target: Matrix, weight: float) -> tuple[np.ndarray, Matrix]:
+        loss, delta = super().squared_error(y.plain(), target.plain(), weight)
+        return loss, self.matrix(delta)
 
 
-def _full(images: np.ndarray) -> F:
-    """The value that stands for 1."""
-    return F(255 if images.dtype == np.uint8 else 1)
+def _check(x: Matrix, *shape: int) -> None:
+    """The kernels check no bounds, so shapes are checked here."""
+    if x.shape != shape:
+        raise ValueError(f"expected a matrix of shape {shape}, but got {x.shape}")
+
+
+def _checked_numbers(numbers: np.ndarray, count: int, things: str) -> np.ndarray:
+    """Indices as the kernels take them."""
+    if numbers.min() < 0 or numbers.max() >= count:
+        raise IndexError(f"there are {count} {things}, but a batch names one outside them")
+    return numbers.astype(np.intp)
 
 
 def _pieces(size: int, piece: int) -> int:
     return -(-size // piece)
 
 
-def _sums(batch: int) -> np.ndarray:
-    return workspace.scratch("sums", _pieces(batch, ROWS) * ROWS, PANEL)
+def _gather(pool: np.ndarray, rows: np.ndarray) -> Matrix:
+    x, full = workspace.result(len(rows), pool.shape[1]), F(255 if pool.dtype == np.uint8 else 1)
+    spread(lambda tasks: matrix.gather(tasks, pool, rows, full, x), ELEMENT_WORK * x.values.size)
+    return x
 
 
-def _packed(parts: int, groups: int, depth: int) -> Packed:
-    return Packed(
-        workspace.scratch("values", parts, groups * depth * ROWS),
-        workspace.scratch("offsets", parts, groups * depth, dtype=np.uint32),
-        workspace.scratch("starts", parts, groups + 1, dtype=np.int64),
-    )
-
-
-def _pack(x: np.ndarray, batch: int, width: int) -> Packed:
-    x = _checked(x, batch, width, dtype=np.uint8 if x.dtype == np.uint8 else F)
-    left = _packed(_pieces(width, PANEL), _pieces(batch, ROWS), PANEL)
-
-    def run(tasks: np.ndarray) -> None:
-        products.pack_batch(tasks, workspace.scratch("panel", batch, PANEL), x, _full(x), left)
-
-    spread(run, ELEMENT_WORK * x.size)
-    return left
-
-
-def _to_panels(weights: list[np.ndarray], biases: list[np.ndarray]) -> PanelLayer:
+def _to_blocks(weights: list[np.ndarray], biases: list[np.ndarray]) -> BlockLayer:
     inputs, outputs = weights[0].shape
-    shape = len(weights), _pieces(outputs, PANEL)
-    stored_weights = aligned_zeros((*shape, _pieces(inputs, PANEL) * BLOCK))
-    stored_bias = aligned_zeros((*shape, PANEL))
-    for n, (matrix, bias) in enumerate(zip(weights, biases, strict=True)):
-        stored_bias[n].ravel()[:outputs] = bias
-        for plain, stored in _matching_parts(matrix, stored_weights[n]):
-            stored[...] = plain
-    return PanelLayer(inputs, outputs, stored_weights, stored_bias)
+    panels = _pieces(outputs, PANEL)
+    layer = BlockLayer(
+        inputs,
+        outputs,
+        aligned_zeros((panels, _pieces(inputs, PANEL), len(weights) * BLOCK)),
+        aligned_zeros((panels, len(biases) * PANEL)),
+    )
+    for plain, stored in _matching_parts(layer, weights, biases):
+        stored[...] = plain
+    return layer
 
 
-def _matching_parts(matrix: np.ndarray, panels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Views of each panel's weights in a matrix (I, O) and in the kernels' layout."""
-    columns = np.split(matrix, range(PANEL, matrix.shape[1], PANEL), axis=1)
-    return [
-        (plain, panel.reshape(-1, PANEL)[: len(plain), : plain.shape[1]])
-        for plain, panel in zip(columns, panels, strict=True)
-    ]
+def _matching_parts(
+    layer: BlockLayer, weights: list[np.ndarray], biases: list[np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Views of the same numbers in N matrices (I, O) and N biases (O,), and in the layer."""
+    whole, rest = divmod(layer.inputs, PANEL)
+    for p, start in enumerate(range(0, layer.outputs, PANEL)):
+        width = min(PANEL, layer.outputs - start)
+        for n, (plain, bias) in enumerate(zip(weights, biases, strict=True)):
+            columns = plain[:, start : start + width]
+            blocks = layer.weights[p].reshape(-1, len(weights), PANEL, PANEL)[:, n, :, :width]
+            yield columns[: whole * PANEL].reshape(whole, PANEL, width), blocks[:whole]
+            yield columns[whole * PANEL :], blocks[-1, :rest]
+            yield bias[start : start + width], layer.bias[p, n * PANEL :][:width]

@@ -1,19 +1,20 @@
-"""How kernels get their threads and their memory.
+"""How kernels get their threads.
 
 There is no BLAS or OpenMP pool here. Their threads spin while they wait and take equal shares, so
 one busy core stalls them all. These threads sleep, and take tasks as they come free.
 """
 
-import math
-import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from retrieval.compiled.threads import cores
 
-ALIGNMENT = 64  # bytes: a vector that straddles two cache lines costs two loads
 WORK_PER_THREAD = 4_000_000  # multiply-adds: about as long as it takes to wake a thread
 
 # The caller works too, so it has one helper fewer than cores. None starts before it is needed.
@@ -51,42 +52,12 @@ def spread_map(function: Callable[[int], np.ndarray], items: range) -> list[np.n
     return [results[item] for item in items]
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """Like `np.zeros`, starting on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)
+@intrinsic
+def claim(typing: Any, counter: Any) -> Any:
+    """Add 1 to the int64 counter[0] atomically and return what it was: a thread's next task."""
 
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(counter)(context, builder, args[0])
+        return builder.atomic_rmw("add", array.data, ir.IntType(64)(1), "monotonic")
 
-class Workspace(threading.local):
-    """Each thread's reusable arrays. Fresh memory would cost a page fault every 4 kB."""
-
-    def __init__(self) -> None:
-        self.arrays: dict[Hashable, np.ndarray] = {}
-        self.results: int | None = None  # how many this step has made; None outside a step
-
-    def scratch(self, name: Hashable, *shape: int, dtype: type = np.float32) -> np.ndarray:
-        """An array that is valid until this thread asks for `name` again."""
-        size = math.prod(shape)
-        if name not in self.arrays or self.arrays[name].size < size:
-            self.arrays[name] = aligned_zeros((size,), dtype)
-        return self.arrays[name][:size].reshape(shape)
-
-    def result(self, *shape: int) -> np.ndarray:
-        """An operation's output. Within a step, it takes the place of the previous step's."""
-        if self.results is None:
-            return np.empty(shape, np.float32)
-        self.results += 1
-        return self.scratch(self.results, *shape)
-
-    def step(self, function: Callable[..., object], *args: object) -> np.ndarray:
-        """A copy of `function(*args)`, whose operations reuse the memory of the last step."""
-        self.results = 0
-        try:
-            return np.array(function(*args))
-        finally:
-            self.results = None
-
-
-workspace = Workspace()
+    return types.int64(counter), generate

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -46,6 +47,31 @@ def test_products_at_any_size(batch, inputs, outputs):
         check(OPS, batch, inputs, outputs, tolerance=1e-5)
 
 
+def scattered(rng, share, *shape):
+    """Gaussian numbers of which about `share` are not zero."""
+    return checks.gaussian(rng, *shape) * (rng.random(shape) < share)
+
+
+@pytest.mark.parametrize("batch", [7, 64, 150])
+@pytest.mark.parametrize("shares", [(1, 1), (1, 0.3), (0.3, 1), (0.85, 0.02), (0, 0.5)], ids=str)
+def test_products_at_any_density(batch, shares):
+    """Densities choose between rows and tiles, and between G and its transpose."""
+    rng = np.random.default_rng(0)
+    layer, solver = checks.used_layer(rng, 330, 270), AdaDelta(0.9, 0.01, 0.3)
+    factors = scattered(rng, shares[0], batch, 330), scattered(rng, shares[1], batch, 270) / batch
+
+    def results(ops, x, delta):
+        loaded = ops.load_layer(layer)
+        products = [ops.forward(x, loaded, "linear"), ops.backward(delta, loaded, x, "linear")]
+        ops.update(x, delta, loaded, solver, 0.7)
+        return products, list(vars(ops.read_layer(loaded)).values())
+
+    products, state = results(OPS, *map(OPS.matrix, factors))
+    expected = results(checks.REFERENCE, *factors)
+    for got, wanted in zip([p.plain() for p in products] + state, chain(*expected), strict=True):
+        checks.assert_close(got, wanted, 3e-6)
+
+
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     rng = np.random.default_rng(0)
     images, schedule = checks.depth_like(rng, 60, 1300), checks.random_schedule(rng, 3, 50, 60, 5)
@@ -61,10 +87,12 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     assert all(map(np.array_equal, *results))
 
 
-def test_inference_from_many_threads_and_in_any_company():
+@pytest.mark.parametrize("dense", [0, 0.9])
+def test_inference_from_many_threads_and_in_any_company(dense):
     """An image's code is the same, bit for bit, whatever else is in its batch."""
     rng = np.random.default_rng(0)
     images, layer = checks.depth_like(rng, 300, 2000), checks.used_layer(rng, 2000, 300)
+    images[rng.random(300) < dense] |= 1
     frozen = OPS.load_frozen(layer.weights, layer.bias)
 
     def encode(images):
@@ -91,15 +119,15 @@ def test_images_may_be_read_only_and_strided():
 
 def test_sigmoid_and_its_loss_are_accurate_to_rounding():
     z = np.append(np.linspace(-34, 34, 20001), [-1e30, 1e30]).astype(np.float32)[:, None]
-    loss, _, image = OPS.sigmoid_cross_entropy(z, np.zeros_like(z), 1.0)
+    loss, _, image = OPS.sigmoid_cross_entropy(OPS.matrix(z), OPS.matrix(0 * z), 1.0)
     z = z.astype(np.float64)
-    np.testing.assert_allclose(image, special.expit(z), rtol=5e-7, equal_nan=False)
+    np.testing.assert_allclose(image.plain(), special.expit(z), rtol=5e-7, equal_nan=False)
     np.testing.assert_allclose(loss, -special.log_expit(-z[:, 0]), rtol=5e-7, equal_nan=False)
 
 
 def test_unused_weights_never_decay_into_denormals():
     layer = OPS.load_layer(checks.used_layer(np.random.default_rng(0), 3, 4))
-    x, delta = np.zeros((2, 3), np.float32), np.zeros((2, 4), np.float32)
+    x, delta = OPS.matrix(np.zeros((2, 3))), OPS.matrix(np.zeros((2, 4)))
     for _ in range(400):
         OPS.update(x, delta, layer, AdaDelta(rho=0.5, epsilon=1.0, decay=0.5), 1.0)
         state = np.concatenate([array.ravel() for array in vars(OPS.read_layer(layer)).values()])
@@ -108,12 +136,22 @@ def test_unused_weights_never_decay_into_denormals():
     assert np.float32(1e-38) / np.float32(10) > 0  # the processor's mode is untouched
 
 
+@pytest.mark.parametrize("number", [-1, 3])
+def test_rows_and_labels_out_of_range_are_refused(number):
+    square, numbers = np.ones((3, 3)), np.array([0, number, 2])
+    with pytest.raises(IndexError, match="3 images"):
+        OPS.gather(OPS.load_images(square), numbers)
+    with pytest.raises(IndexError, match="3 classes"):
+        OPS.softmax_loss(OPS.matrix(square), numbers, 1.0, 0.0)
+
+
 def test_wrong_shapes_are_refused():
     layer = checks.used_layer(np.random.default_rng(0), 3, 4)
-    x, delta, trainable = np.ones((2, 3)), np.ones((2, 4)), OPS.load_layer(layer)
+    x, delta, short = (OPS.matrix(np.ones(shape)) for shape in [(2, 3), (2, 4), (1, 4)])
+    trainable = OPS.load_layer(layer)
     for call in (
         lambda: OPS.forward(delta, trainable, "relu"),
-        lambda: OPS.backward(delta[:1], trainable, x, "relu"),
+        lambda: OPS.backward(short, trainable, x, "relu"),
         lambda: OPS.backward(delta, trainable, x, "relu", add=delta),
         lambda: OPS.update(x, x, trainable, AdaDelta(), 1.0),
         lambda: OPS.sigmoid_cross_entropy(x, delta, 1.0),
