@@ -33,6 +33,7 @@ template <class To, class From>
 static inline To same_bits(From from) { return __builtin_bit_cast(To, from); }
 static inline float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
 static inline unsigned __float_as_uint(float number) { return same_bits<unsigned>(number); }
+static inline int min(int a, int b) { return a < b ? a : b; }
 template <class T> static inline T __ldcs(const T* from) { return *from; }
 template <class T> static inline void __stcs(T* to, T value) { *to = value; }
 

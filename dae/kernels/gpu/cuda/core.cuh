@@ -183,8 +183,9 @@ __device__ inline void multiply(Factor a, Factor b) {
 //   Inputs fetch(row, column)                 load whatever else the quad needs from memory
 //   void finish(row, column, sums, inputs)    compute and store
 //
-// A warp takes neighbouring quads, so its accesses coalesce. Each thread fetches AHEAD quads before
-// it needs them, the first of them on construction, so that many loads are in flight at once.
+// A warp takes neighbouring quads, so its accesses coalesce. Each thread fetches AHEAD quads at a
+// time, first on construction, so that many loads are in flight at once. It finishes them all
+// before it fetches again: the loads share one scoreboard, so to wait for one is to wait for all.
 template <class T, class Operation>
 struct Drain {
     static constexpr int ROWS_A_PASS = THREADS * 4 / T::COLUMNS, PASSES = T::ROWS / ROWS_A_PASS;
@@ -196,18 +197,15 @@ struct Drain {
     typename Operation::Inputs inputs[AHEAD];
 
     __device__ Drain(const Operation& operation, Shape shape) : operation(operation), shape(shape) {
-#pragma unroll
-        for (int i = 0; i < AHEAD; i++) fetch(i, i);
+        fetch(0);
     }
 
     __device__ void run() {
 #pragma unroll 1
-        for (int pass = 0; pass < PASSES; pass += AHEAD)
-#pragma unroll
-            for (int i = 0; i < AHEAD; i++) {
-                finish(pass + i, i);
-                if (pass + AHEAD < PASSES) fetch(pass + AHEAD + i, i);
-            }
+        for (int pass = 0; pass < PASSES; pass += AHEAD) {
+            finish(pass);
+            if (pass + AHEAD < PASSES) fetch(pass + AHEAD);
+        }
     }
 
   private:
@@ -221,14 +219,23 @@ struct Drain {
         return {(int)blockIdx.y * T::ROWS + row, (int)blockIdx.x * T::COLUMNS + column};
     }
 
-    __device__ void fetch(int pass, int slot) {
-        auto [row, column] = in_matrix(pass);
-        if (shape.holds(row, column)) inputs[slot] = operation.fetch(row, column);
+    // A branch around each load would keep them apart. So a quad beyond the matrix fetches the
+    // nearest one within it, and `finish` ignores what came.
+    __device__ void fetch(int pass) {
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            auto [row, column] = in_matrix(pass + i);
+            int last_row = shape.rows - 1, last_quad = (shape.columns - 1) & ~3;
+            inputs[i] = operation.fetch(min(row, last_row), min(column, last_quad));
+        }
     }
 
-    __device__ void finish(int pass, int slot) {
-        auto [row, column] = in_matrix(pass);
-        Quad sums = load_quad(tile_sum<T>(in_tile(pass).row, in_tile(pass).column));
-        if (shape.holds(row, column)) operation.finish(row, column, sums, inputs[slot]);
+    __device__ void finish(int pass) {
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            auto [row, column] = in_matrix(pass + i);
+            Quad sums = load_quad(tile_sum<T>(in_tile(pass + i).row, in_tile(pass + i).column));
+            if (shape.holds(row, column)) operation.finish(row, column, sums, inputs[i]);
+        }
     }
 };
