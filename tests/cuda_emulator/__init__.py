@@ -34,8 +34,12 @@ COMPILE = (
 )
 
 device = {"name": b"Emulator", "major": 9, "multiProcessorCount": 132}
-# With `descending`, blocks, warps and lanes run last to first, and so do independent graph nodes.
-settings = SimpleNamespace(descending=False)
+settings = SimpleNamespace(
+    descending=False,  # blocks, warps and lanes run last to first, as do independent graph nodes
+    resident=32,  # how many blocks of a tile can run at once
+    impatient=False,  # a waiting block lets the others run only once it is about to give up
+    fault=0,  # for a test to switch between the faults that it has put into the source
+)
 _current = threading.local()
 
 
@@ -65,6 +69,16 @@ def _guarded(size):
     for guard in (whole, whole[-PAGE:]):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), PAGE, 0) == 0
     return whole[PAGE + inner - size : PAGE + inner]
+
+
+@functools.cache
+def _shared_memories(size):
+    """One for each block that can be resident."""
+    return [_guarded(size) for _ in range(source.MAX_SPLITS)]
+
+
+def _pointers(arrays):
+    return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
 
 
 class ndarray:
@@ -99,6 +113,10 @@ def zeros(shape, dtype):
 
 class Index(ctypes.Structure):
     _fields_ = tuple((axis, ctypes.c_uint) for axis in "xyz")
+
+
+class Settings(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_int) for name in vars(settings))
 
 
 class Entry(ctypes.Structure):
@@ -144,15 +162,15 @@ class RawKernel:
             run()
 
     def _run(self, grid, threads, args, shared_bytes):
-        values, shared = [np.array(arg) for arg in args], _guarded(shared_bytes)
+        values, shared = [np.array(arg) for arg in args], _shared_memories(shared_bytes)
         self._library.launch(
             ctypes.c_void_p(self._entry.call),
-            (ctypes.c_void_p * len(args))(*(value.ctypes.data for value in values)),
+            _pointers(values),
             grid,
             threads,
-            ctypes.c_void_p(shared.ctypes.data),
+            _pointers(shared),
             ctypes.c_size_t(shared_bytes),
-            settings.descending,
+            Settings(**vars(settings)),
         )
 
 

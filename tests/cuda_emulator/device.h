@@ -4,6 +4,9 @@
 // far ahead as a GPU could let it get, and blocks, warps and lanes run in ascending or descending
 // order. Shared memory holds NaNs until it is written, and so does the target of an asynchronous
 // copy until it is awaited. A race therefore shows as a NaN, or as a difference between the orders.
+//
+// Blocks that differ only in z may meet. While one waits, the others run, as many as are resident.
+// What they pass to each other follows the memory model of visibility.h.
 
 #include <math.h>
 #include <setjmp.h>
@@ -37,11 +40,17 @@ static inline int min(int a, int b) { return a < b ? a : b; }
 template <class T> static inline T __ldcs(const T* from) { return *from; }
 template <class T> static inline void __stcs(T* to, T value) { *to = value; }
 
+#include "visibility.h"
+
 namespace emulator {
 
-constexpr int MAX_THREADS = 1024, STACK_BYTES = 64 << 10, MAX_COPIES = 256;
+constexpr int MAX_THREADS = 256, MAX_RESIDENT = 32;
+constexpr int STACK_BYTES = 64 << 10, MAX_COPIES = 256;
 
-enum Stop { RUNNING, SHUFFLE, LOAD_MATRICES, MMA, BARRIER, DONE };
+enum Stop { RUNNING, SHUFFLE, LOAD_MATRICES, MMA, WAIT, BARRIER, DONE };
+
+// See `settings` in __init__.py.
+struct Settings { int descending, resident, impatient, fault; };
 
 struct Copy { void* to; const void* from; int group; };
 
@@ -52,11 +61,22 @@ struct Thread {
     float sums[4];
     const void* row;
     Copy copies[MAX_COPIES];
-    int issued, arrived, groups;
+    int issued, arrived, groups, atomics;
+    View view;
 };
 
-static Thread threads[MAX_THREADS], *self;
-static int thread_count;
+// The place of a resident block.
+struct Slot {
+    Thread threads[MAX_THREADS];
+    int count;  // of those that have a fiber
+};
+
+static Settings settings;
+static Slot slots[MAX_RESIDENT];
+static int depth;  // the running block's slot. The blocks in those before it are waiting
+static unsigned started;  // blocks of this launch
+static Thread *threads, *self;
+static char** memories;  // each slot's shared memory
 static jmp_buf scheduler;
 static char* shared;
 static size_t shared_bytes;
@@ -93,12 +113,12 @@ static void work() {
     }
 }
 
-__attribute__((noinline)) static void add_thread() {
+__attribute__((noinline)) static void add_thread(Slot& slot) {
     static ucontext_t context;
     getcontext(&context);
     context.uc_stack = {malloc(STACK_BYTES), 0, STACK_BYTES};
     makecontext(&context, work, 0);
-    self = &threads[thread_count++];
+    self = &slot.threads[slot.count++];
     if (!_setjmp(scheduler)) setcontext(&context);
 }
 
@@ -152,11 +172,30 @@ __attribute__((optimize("O3"))) static void load_matrices(Thread* lanes) {
     }
 }
 
+static void run_next_block();
+
+// Make the running block the one with this index.
+static void enter(Index block) {
+    blockIdx = block, threads = slots[depth].threads, shared = memories[depth];
+}
+
+// Run a thread to its next stop. When it waits for other blocks, those that fit get their turn.
+static void run_thread(int index) {
+    for (resume(index); threads[index].stop == WAIT; resume(index)) {
+        Index waiting = blockIdx;
+        depth++;
+        while (depth < settings.resident && started % gridDim.z) run_next_block();
+        depth--;
+        enter(waiting);
+    }
+}
+
 // Run the lanes from `first` on until they reach a barrier or the end.
-static Stop run_warp(int first, int count, bool descending) {
+static Stop run_warp(int first, int count) {
     Thread* lanes = threads + first;
     for (;;) {
-        for (int i = 0; i < count; i++) resume(first + (descending ? count - 1 - i : i));
+        for (int i = 0; i < count; i++)
+            run_thread(first + (settings.descending ? count - 1 - i : i));
         Stop stop = lanes[0].stop;
         for (int i = 0; i < count; i++) require(lanes[i].stop == stop, "a warp's lanes diverged");
         if (stop >= BARRIER) return stop;
@@ -168,18 +207,29 @@ static Stop run_warp(int first, int count, bool descending) {
     }
 }
 
-static void run_block(bool descending) {
+static void run_next_block() {
+    unsigned blocks = gridDim.x * gridDim.y * gridDim.z;
+    unsigned block = settings.descending ? blocks - ++started : started++, tile = block / gridDim.z;
+    enter({tile % gridDim.x, tile / gridDim.x, block % gridDim.z});
+
     int size = blockDim.x, warps = (size + 31) / 32, waiting;
+    while (slots[depth].count < size) add_thread(slots[depth]);
     memset(shared, 0xff, shared_bytes);
-    for (int i = 0; i < size; i++) threads[i].issued = threads[i].arrived = threads[i].groups = 0;
+    for (int i = 0; i < size; i++) {
+        threads[i].issued = threads[i].arrived = threads[i].groups = threads[i].atomics = 0;
+        threads[i].view = {};
+    }
     do {
         waiting = 0;
         for (int i = 0; i < warps; i++) {
-            int first = 32 * (descending ? warps - 1 - i : i);
+            int first = 32 * (settings.descending ? warps - 1 - i : i);
             int lanes = size - first < 32 ? size - first : 32;
-            waiting += run_warp(first, lanes, descending) == BARRIER;
+            waiting += run_warp(first, lanes) == BARRIER;
         }
         require(waiting == 0 || waiting == warps, "some warps skipped a barrier");
+        View* views[MAX_THREADS];
+        for (int i = 0; i < size; i++) views[i] = &threads[i].view;
+        if (waiting) barrier(views, size);
     } while (waiting);
     for (int i = 0; i < size; i++)
         require(threads[i].arrived == threads[i].issued, "a copy was never awaited");
@@ -206,22 +256,39 @@ struct Entry<function> {
 
 struct Kernel { void (*call)(void**); const char* signature; };
 
-extern "C" void launch(void (*call)(void**), void** args, Index grid, unsigned size, char* memory,
-                       size_t bytes, bool descending) {
+extern "C" void launch(void (*call)(void**), void** args, Index grid, unsigned size, char** memory,
+                       size_t bytes, Settings given) {
+    require(size <= MAX_THREADS && given.resident <= MAX_RESIDENT, "too large to emulate");
     kernel = call, arguments = args, gridDim = grid, blockDim = {size, 1, 1};
-    shared = memory, shared_bytes = bytes;
-    while (thread_count < (int)size) add_thread();
-    unsigned blocks = grid.x * grid.y * grid.z;
-    for (unsigned i = 0; i < blocks; i++) {
-        unsigned block = descending ? blocks - 1 - i : i;
-        blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
-        run_block(descending);
-    }
+    memories = memory, shared_bytes = bytes, settings = given;
+    for (started = 0; started < grid.x * grid.y * grid.z;) run_next_block();
+    complete_stores();
+}
+
+// A thread's first atomic announces it. A later one may be its last word before it gives up.
+template <class T, class Change>
+static T atomic(T* word, Change change) {
+    if (self->atomics++) pause(WAIT);
+    self->view.signal();
+    return std::exchange(*word, change(*word));
 }
 
 }  // namespace emulator
 
 static inline void __syncthreads() { emulator::pause(emulator::BARRIER); }
+
+static inline int __ffs(int bits) { return __builtin_ffs(bits); }
+static inline void __threadfence() { emulator::self->view.fence(); }
+static inline void __stcg(float4* to, float4 value) { emulator::self->view.store(to, value); }
+static inline float4 __ldcg(const float4* from) { return emulator::self->view.load(from); }
+
+static unsigned long long atomicOr(unsigned long long* word, unsigned long long bits) {
+    return emulator::atomic(word, [=](auto old) { return old | bits; });
+}
+
+static unsigned atomicInc(unsigned* word, unsigned limit) {
+    return emulator::atomic(word, [=](auto old) { return old >= limit ? 0 : old + 1; });
+}
 
 template <class T>
 static T __shfl_xor_sync(unsigned, T value, int mask) {
@@ -243,6 +310,13 @@ static void copy_async(void* to, const void* from, bool inside) {
     require(self->issued - self->arrived < MAX_COPIES, "too many copies in flight");
     memset(to, 0xff, 16);
     self->copies[self->issued++ % MAX_COPIES] = {to, inside ? from : nullptr, self->groups};
+}
+
+static unsigned long long load_relaxed(const unsigned long long* from) {
+    using namespace emulator;
+    if (!settings.impatient) pause(WAIT);
+    self->view.observe();
+    return *from;
 }
 
 static inline void commit_copies() { emulator::self->groups++; }

@@ -15,7 +15,7 @@ import numpy as np
 
 from dae.kernels.gpu.layer import GpuLayer
 from dae.kernels.gpu.program import Buffer, IfNeeded, Program, Recording, compile_kernels, upload
-from dae.kernels.gpu.source import ROW_THREADS, THREADS, WARP, pitch, tiles
+from dae.kernels.gpu.source import MAX_SPLITS, THREADS, WARP, pitch, tiles
 from dae.nn.adadelta import AdaDelta
 from dae.nn.backend import Backend, Schedule, Tick
 from dae.nn.layers import Activation, Layer
@@ -23,8 +23,8 @@ from dae.nn.layers import Activation, Layer
 ACTIVATIONS = {"linear": 0, "sigmoid": 1, "relu": 2}  # as in cuda/matrix.cuh
 SCHEDULE_STEPS = 128  # on the device at a time
 INFER_BATCH = 1024
-LARGE_PRODUCT = 1 << 27  # multiply-adds from which large tiles are used
-SLICES_A_SPLIT = 4  # a shorter share of a sum does not repay the kernel that adds the shares
+SLICES_A_SPLIT = 4  # a shorter share of a sum does not repay the adding of the shares
+NO_DROPOUT = np.uint32(0), 1.0, None, None, None, None  # a product's last arguments
 
 
 class Matrix(NamedTuple):
@@ -41,9 +41,14 @@ class Matrix(NamedTuple):
         return self.rounded or self.values
 
     @property
+    def copies(self) -> tuple[IfNeeded, IfNeeded]:
+        """Where a kernel writes this matrix."""
+        return IfNeeded(self.values), IfNeeded(self.rounded)
+
+    @property
     def output(self) -> tuple[IfNeeded, IfNeeded, int, int]:
-        """The last four arguments of the kernel that writes this matrix."""
-        return IfNeeded(self.values), IfNeeded(self.rounded), self.batch, self.width
+        """The same, followed by its shape."""
+        return *self.copies, self.batch, self.width
 
     @property
     def quad_grid(self) -> tuple[int]:
@@ -58,6 +63,7 @@ class Trace(Recording):
     step: Buffer = field(init=False)  # the number of the current step
     updating: list[GpuLayer] = field(default_factory=list, compare=False)  # on the second stream
     limits: list[tuple[Buffer, int]] = field(default_factory=list)  # indices, and their bound
+    products: dict[Matrix, int] = field(default_factory=dict)  # launches that may yet drop out
 
     def __post_init__(self) -> None:
         self.step = self.buffer((1,), np.int32)
@@ -75,6 +81,7 @@ class GpuBackend(Backend):
     """Runs everything on the current CUDA device, in one of `dae.kernels.PRECISIONS`."""
 
     name = "cuda"
+    large_product = 1 << 27  # multiply-adds from which large tiles are used
 
     def __init__(self, precision: str = "auto") -> None:
         super().__init__()
@@ -138,7 +145,7 @@ class GpuBackend(Backend):
                 for _ in range(count):
                     program.replay()
                 for k, figure in enumerate(figures):
-                    results[start : start + count, k] = program[figure][:count].get()
+                    results[start : start + count, k] = program[figure][:count].get().sum(axis=1)
         return results
 
     def infer(self, function: Callable[[Matrix], Matrix], images: np.ndarray) -> np.ndarray:
@@ -211,19 +218,23 @@ class GpuBackend(Backend):
         trace.updating.append(layer)
 
     def dropout(self, x: Matrix, ratio: float, key: Buffer) -> Matrix:
+        """If a product makes x, its launch takes this on."""
         if ratio == 0:
             return x
         trace, y = _trace.get(), self._matrix(x.batch, x.width)
-        mask = np.uint32(ratio * 2**32), 1 / (1 - ratio), key, trace.step
-        trace.launch("dropout", y.quad_grid, THREADS, x.values, *mask, *y.output)
+        args = np.uint32(ratio * 2**32), 1 / (1 - ratio), key, trace.step, *y.copies
+        if x in trace.products:
+            trace.amend(trace.products.pop(x), *args)
+        else:
+            trace.launch("dropout", y.quad_grid, THREADS, x.values, x.batch, x.width, *args)
         return y
 
     def sigmoid_cross_entropy(
         self, logits: Matrix, target: Matrix, weight: float
     ) -> tuple[Buffer, Matrix, Matrix]:
         image = self._matrix(logits.batch, logits.width)
-        copies = image.output[:2]
-        return *self._summed_loss("sigmoid_cross_entropy", logits, target, weight, *copies), image
+        kernel = "sigmoid_cross_entropy"
+        return *self._summed_loss(kernel, logits, target, weight, *image.copies), image
 
     def squared_error(self, y: Matrix, target: Matrix, weight: float) -> tuple[Buffer, Matrix]:
         return self._summed_loss("squared_error", y, target, weight)
@@ -247,33 +258,36 @@ class GpuBackend(Backend):
     def _product(self, kernel: str, a: Matrix, layer: GpuLayer, out: Matrix, *rest: Any) -> Matrix:
         """Launch `forward` or `backward`, split until each multiprocessor has a block."""
         trace = _trace.get()
-        size = "Large" if out.batch * out.width * a.width >= LARGE_PRODUCT else "Small"
+        size = "Large" if out.batch * out.width * a.width >= self.large_product else "Small"
         tile = self.tiles[size]
         across, down = _parts(out.width, tile.columns), _parts(out.batch, tile.rows)
-        most = a.width // (SLICES_A_SPLIT * tile.depth)
+        most = min(a.width // (SLICES_A_SPLIT * tile.depth), MAX_SPLITS)
         splits = max(1, min(most, self.processors // (across * down)))
-        partials = trace.buffer((splits, *out.values.shape), np.float32) if splits > 1 else None
+        partials = meetings = None
+        if splits > 1:
+            partials = trace.buffer((splits, *out.values.shape), np.float32)
+            meetings = trace.buffer((down, across, 2), np.uint64)  # 16 bytes each
+        trace.products[out] = len(trace.launches)
         trace.launch(
             f"{kernel}<{size}>",
             (across, down, splits),
             THREADS,
-            *(a.operand, layer.weights, a.width, partials, *rest, *out.output),
+            *(a.operand, layer.weights, a.width, partials, meetings, *rest, *out.output),
+            *NO_DROPOUT,
             shared_bytes=tile.shared_bytes,
             joins=layer in trace.updating and trace.join(),
         )
-        if partials:
-            args = partials, splits, *rest, *out.output
-            trace.launch(f"{kernel}_sum", out.quad_grid, THREADS, *args)
         return out
 
     def _summed_loss(
         self, kernel: str, y: Matrix, target: Matrix, weight: float, *more: IfNeeded
     ) -> tuple[Buffer, Matrix]:
         _expect(y.width, target)
-        trace, losses, delta = _trace.get(), _figure(y.batch), self._matrix(y.batch, y.width)
-        warps = min(_parts(y.width, 4 * WARP), ROW_THREADS // WARP)
+        warps = min(_parts(y.width, 4 * WARP), THREADS // WARP)
+        parts = _parts(y.width, 4 * WARP * warps)
+        trace, losses, delta = _trace.get(), _figure(y.batch, parts), self._matrix(y.batch, y.width)
         args = y.values, target.values, weight / y.batch, losses, trace.step, *more, *delta.output
-        trace.launch(kernel, (y.batch,), warps * WARP, *args, shared_bytes=4 * warps)
+        trace.launch(kernel, (y.batch, parts), warps * WARP, *args, shared_bytes=4 * warps)
         return losses, delta
 
 
@@ -285,8 +299,9 @@ def _record(trace: Trace, function: Callable[[Any], Any], argument: Any) -> Any:
         _trace.reset(token)
 
 
-def _figure(batch: int) -> Buffer:
-    return _trace.get().buffer((SCHEDULE_STEPS, batch), np.float32)
+def _figure(batch: int, parts: int = 1) -> Buffer:
+    """A number for each step and sample, in parts that the host adds up."""
+    return _trace.get().buffer((SCHEDULE_STEPS, parts, batch), np.float32)
 
 
 def _expect(width: int, *matrices: Matrix) -> None:

@@ -74,6 +74,11 @@ class Recording:
         args = tuple(Address(a.data.ptr) if isinstance(a, cupy.ndarray) else a for a in args)
         self.launches.append(Launch(kernel, grid, threads, shared_bytes, args, aside, joins))
 
+    def amend(self, number: int, *args: Any) -> None:
+        """Replace the last arguments of an earlier launch."""
+        launch = self.launches[number]
+        self.launches[number] = launch._replace(args=launch.args[: -len(args)] + args)
+
 
 class Program:
     """A recording with its memory. `program[buffer]` is the array of a buffer that it names."""

@@ -9,18 +9,17 @@ FILES = (
     "ptx.cuh",
     "matrix.cuh",
     "core.cuh",
+    "split.cuh",
+    "batch.cu",
     "inner_product.cu",
     "update.cu",
-    "batch.cu",
     "losses.cu",
 )
 KERNELS = (
     "forward<Large>",
     "forward<Small>",
-    "forward_sum",
     "backward<Large>",
     "backward<Small>",
-    "backward_sum",
     "update",
     "advance",
     "gather<float>",
@@ -35,7 +34,7 @@ OPTIONS = ("--std=c++17", "--prec-div=false", "--prec-sqrt=false")
 
 WARP = 32
 THREADS = 256  # in a block
-ROW_THREADS = 1024  # at most, in a block that sums a sample's loss
+MAX_SPLITS = 32  # blocks that can meet over one tile: see cuda/split.cuh
 ROW_ALIGNMENT = 64  # numbers
 
 
@@ -87,7 +86,6 @@ def source(precision: str) -> str:
         "TENSOR_CORES": int(precision != "fp32"),
         "BF16_STATE": int(precision == "bf16-state"),
         "THREADS": THREADS,
-        "ROW_THREADS": ROW_THREADS,
         "ROW_ALIGNMENT": ROW_ALIGNMENT,
         **{f"{n.upper()}_TILE": ", ".join(map(str, t)) for n, t in tiles(precision).items()},
     }

@@ -99,16 +99,16 @@ def test_operation_at_any_size(ops, check, batch, inputs, outputs):
 
 @in_two_precisions
 @pytest.mark.parametrize("check", PRODUCTS)
-def test_large_tiles(gpu, ops, check, monkeypatch):
-    monkeypatch.setattr(gpu, "LARGE_PRODUCT", 0)
+def test_large_tiles(ops, check, monkeypatch):
+    monkeypatch.setattr(ops, "large_product", 0)
     check(ops, 131, 130, 137, TOLERANCES[ops.precision])
 
 
 @in_two_precisions
 @pytest.mark.parametrize("large_product", [0, np.inf], ids=["large", "small"])
 @pytest.mark.parametrize("processors", [1, 3], ids=["whole", "split"])
-def test_long_sums(gpu, ops, large_product, processors, monkeypatch):
-    monkeypatch.setattr(gpu, "LARGE_PRODUCT", large_product)
+def test_long_sums(ops, large_product, processors, monkeypatch):
+    monkeypatch.setattr(ops, "large_product", large_product)
     monkeypatch.setattr(ops, "processors", processors)
     checks.check_forward(ops, 9, 1603, 21, TOLERANCES[ops.precision])
     checks.check_backward(ops, 9, 21, 1603, TOLERANCES[ops.precision])
@@ -151,9 +151,9 @@ def test_resume(ops):
 
 @in_two_precisions
 @pytest.mark.parametrize("large_product", [0, np.inf], ids=["large", "small"])
-def test_result_does_not_depend_on_who_runs_first(gpu, ops, large_product, monkeypatch):
+def test_result_does_not_depend_on_who_runs_first(ops, large_product, monkeypatch):
     """The emulator reverses its order of threads and of graph nodes. A GPU just runs twice."""
-    monkeypatch.setattr(gpu, "LARGE_PRODUCT", large_product)
+    monkeypatch.setattr(ops, "large_product", large_product)
     expected = train_briefly(ops, inputs=1030)
     monkeypatch.setattr(cuda_emulator.settings, "descending", True)
     assert all(map(np.array_equal, train_briefly(ops, inputs=1030), expected))

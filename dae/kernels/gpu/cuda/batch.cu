@@ -22,15 +22,28 @@ __global__ void gather(const Pixel* images, const int* rows, const int* step,
 }
 
 // y = x·scale where a hash of the position and the step's key reaches `threshold`, else 0.
-__global__ void dropout(const float* x, unsigned threshold, float scale, const unsigned* keys,
-                        const int* step, float* y, Operand* y_rounded, int B, int O) {
-    Output out{y, y_rounded, {B, O}};
-    auto [row, column] = own_quad(out.shape);
-    if (row >= B) return;
-    Quad quad = load_quad(x + out.shape.at(row, column));
-    for (int i = 0; i < 4; i++) {
-        unsigned counter = (unsigned)row * O + column + i;
-        quad[i] *= scramble(scramble(counter) ^ keys[*step]) >= threshold ? scale : 0;
+struct Dropout {
+    unsigned threshold;
+    float scale;
+    unsigned key;
+    Output out;
+
+    __device__ void store(int row, int column, Quad x) const {
+        if (!out.values && !out.rounded) return;
+        for (int i = 0; i < 4; i++) {
+            unsigned counter = (unsigned)row * out.shape.columns + column + i;
+            x[i] *= scramble(scramble(counter) ^ key) >= threshold ? scale : 0;
+        }
+        out.store(row, column, x);
     }
-    out.store(row, column, quad);
+};
+
+// A product drops out its own result. This kernel is for any other matrix.
+__global__ void dropout(const float* x, int B, int O, unsigned threshold, float scale,
+                        const unsigned* keys, const int* step, float* y, Operand* y_rounded) {
+    Shape shape{B, O};
+    auto [row, column] = own_quad(shape);
+    if (row >= B) return;
+    Dropout dropped{threshold, scale, keys[*step], {y, y_rounded, shape}};
+    dropped.store(row, column, load_quad(x + shape.at(row, column)));
 }

@@ -1,7 +1,7 @@
 // The losses of dae/nn/losses.py, each with its gradient Δ. `scale` is the loss's weight over B.
 //
-// Block b takes sample b of the (B, O) inputs, and writes its figures to [step][b] of arrays (T, B)
-// that the host reads once the schedule has run.
+// Block (b, p) takes the p-th part of sample b of the (B, O) inputs. It writes its figures to
+// [step][p][b] of arrays (T, parts, B), and the host adds up the parts once the schedule has run.
 
 // Combine the warp's values pairwise. Every lane gets the result.
 template <class Value, class Combine>
@@ -23,19 +23,24 @@ __device__ inline void report(float loss, float* losses, const int* step) {
     __syncthreads();
     if (threadIdx.x >= WARP) return;
     loss = warp_sum(threadIdx.x < blockDim.x / WARP ? of_warps[threadIdx.x] : 0);
-    if (threadIdx.x == 0) losses[*step * gridDim.x + blockIdx.x] = loss;
+    if (threadIdx.x == 0) losses[(*step * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x] = loss;
+}
+
+// In the two losses over pixels, a thread takes one quad.
+__device__ inline Place own_pixels() {
+    return {(int)blockIdx.x, 4 * (int)(blockIdx.y * blockDim.x + threadIdx.x)};
 }
 
 // loss = Σ max(z, 0) - z·t + log(1 + exp(-|z|)),   y = σ(z),   Δ = (y - t)·scale
 // The hardware's own exp and log are good to about 4e-7 here, and halve the kernel's work.
-__global__ void __launch_bounds__(ROW_THREADS)
+__global__ void __launch_bounds__(THREADS)
 sigmoid_cross_entropy(const float* logits, const float* target, float scale, float* losses,
                       const int* step, float* y, Operand* y_rounded,
                       float* delta, Operand* delta_rounded, int B, int O) {
     Shape shape{B, O};
-    int row = blockIdx.x;
+    auto [row, column] = own_pixels();
     float loss = 0;
-    for (int column = 4 * threadIdx.x; column < O; column += 4 * blockDim.x) {
+    if (column < O) {
         size_t at = shape.at(row, column);
         Quad z = load_quad(logits + at), t = load_quad(target + at), image, gradient;
         for (int i = 0; i < 4; i++) {
@@ -51,13 +56,13 @@ sigmoid_cross_entropy(const float* logits, const float* target, float scale, flo
 }
 
 // loss = ½·Σ (y - t)²,   Δ = (y - t)·scale·y·(1 - y)
-__global__ void __launch_bounds__(ROW_THREADS)
+__global__ void __launch_bounds__(THREADS)
 squared_error(const float* outputs, const float* target, float scale, float* losses,
               const int* step, float* delta, Operand* delta_rounded, int B, int O) {
     Shape shape{B, O};
-    int row = blockIdx.x;
+    auto [row, column] = own_pixels();
     float loss = 0;
-    for (int column = 4 * threadIdx.x; column < O; column += 4 * blockDim.x) {
+    if (column < O) {
         size_t at = shape.at(row, column);
         Quad y = load_quad(outputs + at), t = load_quad(target + at), gradient;
         for (int i = 0; i < 4; i++) {
@@ -71,7 +76,7 @@ squared_error(const float* outputs, const float* target, float scale, float* los
 }
 
 // loss = -Σ t·log p,   Δ = (p - t)·scale,   for p = softmax(z) and the smoothed target t.
-// The hit is 1 if the first largest logit is the label's. A block is one warp.
+// The hit is 1 if the first largest logit is the label's. A block is one warp, and a whole sample.
 __global__ void softmax_loss(const float* logits, const int* labels, float scale, float smoothing,
                              float* losses, float* hits, const int* step,
                              float* delta, Operand* delta_rounded, int B, int O) {

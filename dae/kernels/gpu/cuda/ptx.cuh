@@ -41,6 +41,16 @@ __device__ inline void await_copies() {
 #endif
 }
 
+// Read a word that other blocks change with atomic operations, afresh each time.
+__device__ inline unsigned long long load_relaxed(const unsigned long long* from) {
+    unsigned long long word;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                 : "=l"(word)
+                 : "l"(__cvta_generic_to_global(from))
+                 : "memory");
+    return word;
+}
+
 #if TENSOR_CORES
 
 // Two floats, rounded to nearest, as the lower and upper bf16 of a word.
