@@ -1,34 +1,36 @@
 """The operations of `dae.nn`, made fast, and the choice between the CPU's and the GPU's."""
 
 from dae.nn.backend import Backend
+from dae.support.errors import InputError
 
 DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16", "bf16-state")
 
 
 def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backend, str]:
-    """The back end for `--device` and `--precision`, and a line that says which it is and why.
+    """The back end for a device and a precision, and a line that says which it is and why.
 
     fp32        plain fp32 kernels. The only precision of the CPU and of cards older than Ampere.
     bf16        tensor cores: bf16 operands, with fp32 sums, weights and solver state.
     bf16-state  the same, with AdaDelta's H and S stored as bf16.
-    auto        bf16 where there are tensor cores for it, else fp32.
+    auto        bf16-state where there are tensor cores for it, else fp32.
     """
-    if device not in DEVICES:
-        raise ValueError(f"--device {device}: expected one of {', '.join(DEVICES)}")
-    if precision not in PRECISIONS:
-        raise ValueError(f"--precision {precision}: expected one of {', '.join(PRECISIONS)}")
+    for name, given, known in ("device", device, DEVICES), ("precision", precision, PRECISIONS):
+        if given not in known:
+            raise InputError(f"the {name} is one of {', '.join(known)}, not {given!r}", about=name)
 
-    why = "--device cpu was given"
+    why = "the CPU was asked for"
     if device != "cpu":
         try:
             return _open_gpu(precision)
+        except InputError:  # the card lacks this precision, and so does the CPU
+            raise
         except Exception as error:  # drivers, CuPy and NVRTC each fail in ways of their own
-            why = f"no usable GPU ({_cause(error)})"
+            why = f"there is no usable GPU ({_cause(error)})"
             if device == "cuda":
-                raise ValueError(f"--device cuda: {why}") from error
+                raise InputError(why, about="device") from error
     if precision.startswith("bf16"):
-        raise ValueError(f"--precision {precision} needs a GPU, but {why}")
+        raise InputError(f"{precision} needs a GPU, but {why}", about="precision")
 
     from dae.kernels.cpu import CpuBackend
 
@@ -41,7 +43,7 @@ def _open_gpu(precision: str) -> tuple[Backend, str]:
 
     backend = GpuBackend(precision)
     check(backend)
-    return backend, f"{backend.card}, {backend.precision}: a test kernel gave the right answer"
+    return backend, f"{backend.card}, {backend.precision}: every kernel passed its test"
 
 
 def _cause(error: Exception) -> str:

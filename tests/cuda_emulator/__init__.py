@@ -45,7 +45,7 @@ _current = threading.local()
 
 @contextmanager
 def installed():
-    """Import dae.kernels.gpu with this module as its `cupy`, and forget it again afterwards."""
+    """The GPU back end's module, with this one as its `cupy`. It is forgotten afterwards."""
     if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("emulating CUDA needs Linux and g++")
     with pytest.MonkeyPatch.context() as patch:
@@ -54,8 +54,8 @@ def installed():
         try:
             with pytest.MonkeyPatch.context() as briefly:
                 briefly.setitem(sys.modules, "cupy", sys.modules[__name__])
-                importlib.import_module("dae.kernels.gpu.backend")
-            yield
+                backend = importlib.import_module("dae.kernels.gpu.backend")
+            yield backend
         finally:
             for name in USERS:
                 sys.modules.pop(name, None)
@@ -218,7 +218,25 @@ class Stream:
         self._graph, self._after = event[0], self._after | event[1]
 
 
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+class CUDADriverError(RuntimeError):
+    pass
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
 cuda = SimpleNamespace(
     Stream=Stream,
-    runtime=SimpleNamespace(getDevice=lambda: 0, getDeviceProperties=lambda _: device),
+    driver=SimpleNamespace(CUDADriverError=CUDADriverError),
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    runtime=SimpleNamespace(
+        CUDARuntimeError=CUDARuntimeError,
+        getDevice=lambda: 0,
+        getDeviceProperties=lambda _: device,
+    ),
 )

@@ -14,11 +14,20 @@ import cupy
 import numpy as np
 
 from dae.kernels.gpu.layer import GpuLayer
-from dae.kernels.gpu.program import Buffer, IfNeeded, Program, Recording, compile_kernels, upload
+from dae.kernels.gpu.program import (
+    Buffer,
+    IfNeeded,
+    Program,
+    Recording,
+    compile_kernels,
+    device_errors,
+    upload,
+)
 from dae.kernels.gpu.source import MAX_SPLITS, THREADS, WARP, pitch, tiles
 from dae.nn.adadelta import AdaDelta
 from dae.nn.backend import Backend, Schedule, Tick
 from dae.nn.layers import Activation, Layer
+from dae.support.errors import InputError
 
 ACTIVATIONS = {"linear": 0, "sigmoid": 1, "relu": 2}  # as in cuda/matrix.cuh
 SCHEDULE_STEPS = 128  # on the device at a time
@@ -90,9 +99,10 @@ class GpuBackend(Backend):
         self.processors = device["multiProcessorCount"]
         has_bf16 = device["major"] >= 8
         if precision == "auto":
-            precision = "bf16" if has_bf16 else "fp32"
+            precision = "bf16-state" if has_bf16 else "fp32"
         if precision != "fp32" and not has_bf16:
-            raise ValueError(f"--precision {precision} needs Ampere or newer, not {self.card}")
+            message = f"{precision} needs Ampere or newer, not {self.card}"
+            raise InputError(message, about="precision")
         self.precision, self.tiles = precision, tiles(precision)
         self._kernels = compile_kernels(precision, max(t.shared_bytes for t in self.tiles.values()))
         self._training = threading.Lock()
@@ -100,20 +110,25 @@ class GpuBackend(Backend):
 
     # Moving data
 
+    @device_errors()
     def load_layer(self, layer: Layer) -> GpuLayer:
         return GpuLayer.trainable(layer, self.precision)
 
+    @device_errors()
     def load_frozen(self, weights: np.ndarray, bias: np.ndarray) -> GpuLayer:
         return GpuLayer.frozen(weights, bias, self.precision)
 
+    @device_errors()
     def read_layer(self, layer: GpuLayer) -> Layer:
         return layer.read()
 
+    @device_errors()
     def load_images(self, images: np.ndarray) -> Any:
         return upload(images.astype(_pixel(images), copy=False))
 
     # Running
 
+    @device_errors()
     def train(self, step: Callable[[Tick], Sequence[Buffer]], schedule: Schedule) -> np.ndarray:
         """Record `step`, and replay it. Its graph is kept for as long as it records the same."""
         steps, batch = schedule.rows.shape
@@ -148,6 +163,7 @@ class GpuBackend(Backend):
                     results[start : start + count, k] = program[figure][:count].get().sum(axis=1)
         return results
 
+    @device_errors()
     def infer(self, function: Callable[[Matrix], Matrix], images: np.ndarray) -> np.ndarray:
         """Stream the images through the device. Each call has its own memory there."""
         batch = _parts(len(images), _parts(len(images), INFER_BATCH))

@@ -4,7 +4,8 @@ Knowing a whole step beforehand lets us allocate its memory once, drop the resul
 reads, and move the updates to a second stream.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import cupy
 import numpy as np
 
 from dae.kernels.gpu.source import KERNELS, OPTIONS, source
+from dae.support.errors import DeviceError
 
 
 class Buffer(NamedTuple):
@@ -155,3 +157,14 @@ def upload(array: np.ndarray) -> Any:
     copy = cupy.empty(array.shape, array.dtype)
     copy.set(np.ascontiguousarray(array))
     return copy
+
+
+@contextmanager
+def device_errors() -> Iterator[None]:
+    """Turn CUDA's errors into `DeviceError`. A kernel's fault shows in whichever call is next."""
+    try:
+        yield
+    except cupy.cuda.memory.OutOfMemoryError as error:
+        raise DeviceError(f"the GPU's memory is full ({str(error).rstrip('.')})") from error
+    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
+        raise DeviceError(f"the GPU failed ({error})") from error

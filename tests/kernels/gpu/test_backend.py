@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dae.kernels.gpu import check as first_use
 from dae.methods.published import semantic
 from dae.nn import AdaDelta, Autoencoder, Backend, Layer, Schedule
 from tests import backend_checks as checks
@@ -83,6 +84,12 @@ def test_these_tests_run_on_a_real_gpu(gpu):
     assert gpu.cupy is not cuda_emulator
 
 
+@in_every_precision
+def test_the_trial_before_first_use_passes_with_room_to_spare(ops, monkeypatch):
+    monkeypatch.setattr(first_use, "TOLERANCE", first_use.TOLERANCE / 2)
+    first_use.check(ops)  # raises an error on a wrong answer
+
+
 @in_two_precisions
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (5, 3, 7), (6, 64, 128), (33, 129, 65)], ids=str)
 @pytest.mark.parametrize("check", checks.OPERATION_CHECKS)
@@ -112,6 +119,54 @@ def test_long_sums(ops, large_product, processors, monkeypatch):
     monkeypatch.setattr(ops, "processors", processors)
     checks.check_forward(ops, 9, 1603, 21, TOLERANCES[ops.precision])
     checks.check_backward(ops, 9, 21, 1603, TOLERANCES[ops.precision])
+
+
+@in_two_precisions
+def test_a_split_sum_at_full_size_is_the_same_in_every_replay(ops):
+    """On a GPU the blocks really race, and an update competes for the multiprocessors.
+
+    Two batches take turns, so a stale partial would be the other's. The emulator does a miniature.
+    """
+    batch, inputs, outputs, steps = (100, 19_200, 500, 256) if has_gpu() else (3, 1030, 5, 4)
+    rng = np.random.default_rng(8)
+    layer, images = checks.used_layer(rng, inputs, outputs), checks.depth_like(rng, 200, inputs)
+    schedule = checks.random_schedule(rng, steps, batch, 200, 1)
+    schedule.rows[2:] = np.tile(schedule.rows[:2], (steps // 2 - 1, 1))
+
+    def losses(ops, schedule):
+        read, updated, pool = ops.load_layer(layer), ops.load_layer(layer), ops.load_images(images)
+
+        def step(tick):
+            x = ops.gather(pool, tick.rows)
+            y = ops.forward(x, read, "linear")
+            ops.update(x, y, updated, AdaDelta(), tick.rate)
+            return [ops.squared_error(ops.forward(x, read, "relu"), y, 1.0)[0]]
+
+        return ops.train(step, schedule)
+
+    got, expected = losses(ops, schedule), losses(Backend(), Schedule(*(f[:2] for f in schedule)))
+    checks.assert_close(got[:2], expected, TOLERANCES[ops.precision])
+    assert np.array_equal(got[2:], got[:-2])
+
+
+@in_two_precisions
+def test_a_product_drops_out_its_own_result(ops):
+    """The plain result stays readable, and a second dropout of it has a mask of its own."""
+    rng = np.random.default_rng(6)
+    wide, tall = checks.used_layer(rng, 21, 1030), checks.used_layer(rng, 1030, 21)
+    matrices = [checks.gaussian(rng, 9, 1030), checks.gaussian(rng, 9, 21)]
+
+    def build(ops):
+        down, up = ops.load_layer(tall), ops.load_layer(wide)
+
+        def function(tick, x, target):
+            y, below = ops.forward(x, down, "sigmoid"), ops.backward(x, up, target, "linear")
+            dropped = [ops.dropout(m, r, tick.key) for m in (y, below) for r in (0.5, 0.1)]
+            return dropped[0], [ops.squared_error(m, target, 1.0)[0] for m in (y, below, *dropped)]
+
+        return function
+
+    checks.compare(ops, build, matrices, 21, TOLERANCES[ops.precision])
 
 
 @in_every_precision
@@ -147,6 +202,15 @@ def test_ten_training_steps(ops, design, monkeypatch):
 @in_every_precision
 def test_resume(ops):
     checks.check_resume(ops, DESIGN, batch=11, inputs=67)
+
+
+@pytest.mark.parametrize("ops", ["bf16-state"], indirect=True)
+def test_a_checkpoint_with_fp32_state_is_taken_up(ops):
+    """With the precision `auto`, a run may begin on a CPU or an older card and resume on this."""
+    saved = checks.used_layer(np.random.default_rng(7), 70, 67)
+    for name, array in vars(ops.read_layer(ops.load_layer(saved))).items():
+        rounding = 2**-8 if name in ("weights_h", "weights_s") else 0
+        np.testing.assert_allclose(array, getattr(saved, name), rtol=rounding, err_msg=name)
 
 
 @in_two_precisions
