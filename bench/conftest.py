@@ -13,6 +13,7 @@ import time
 
 import pytest
 
+from bench.peers.apart import Apart, dismiss
 from bench.table import Row, describe_machine, format_table
 from tests.conftest import private_cache, real_data  # noqa: F401
 
@@ -22,6 +23,8 @@ MIN_ROUNDS, MAX_ROUNDS = 3, 200
 
 
 def elapsed(function):
+    if isinstance(function, Apart):
+        return function.elapsed()
     start = time.perf_counter()
     function()
     return time.perf_counter() - start
@@ -29,20 +32,20 @@ def elapsed(function):
 
 def warm_up(function):
     """Let it compile and fill its caches, then say how many rounds to time."""
-    function()
+    elapsed(function)
     return min(max(int(SECONDS / elapsed(function)), MIN_ROUNDS), MAX_ROUNDS)
 
 
 @pytest.fixture
 def race(request):
-    """Time `ours` and each of `peers`, and add a row to the table for each peer. Once a test."""
+    """Time `ours` and each of `peers`, and add a row to the table. Once a test."""
     if not request.config.getoption("benchmark"):
         pytest.skip("benchmarks run only with --benchmark")
 
     def run(work, ours, peers=None, *, target=None, limit=None, per=1, rounds=None, floor=None):
-        """Each side is a function without arguments, and its time is the median of its rounds.
+        """A side is a function without arguments or an `Apart`. Its time is its rounds' median.
 
-        target  the least ratio of a peer's time to ours: one for all, or a dict by peer
+        target  the least ratio of the fastest peer's time to ours
         limit   the most seconds that we may take
         per     how many times one call does `work`: times are divided by it
         rounds  for slow work: exactly this many calls, without a warm-up
@@ -51,16 +54,16 @@ def race(request):
         benchmark = request.getfixturevalue("benchmark")
         benchmark.pedantic(ours, rounds=rounds or warm_up(ours))
         seconds = benchmark.stats.stats.median / per
-        rows = []
-        for name, peer in (peers or {}).items():
-            theirs = statistics.median(elapsed(peer) for _ in range(rounds or warm_up(peer))) / per
-            wanted = target.get(name) if isinstance(target, dict) else target
-            rows.append(Row(work, seconds, name, theirs, wanted, limit, floor))
-        rows = rows or [Row(work, seconds, limit=limit, floor=floor)]
-        benchmark.extra_info["rows"] = [row._asdict() for row in rows]
-        request.config.stash.setdefault(ROWS, []).extend(rows)
+        theirs = {
+            name: statistics.median(elapsed(peer) for _ in range(rounds or warm_up(peer))) / per
+            for name, peer in (peers or {}).items()
+        }
+        row = Row(work, seconds, theirs, target, limit, floor)
+        benchmark.extra_info["row"] = row._asdict()
+        request.config.stash.setdefault(ROWS, []).append(row)
 
-    return run
+    yield run
+    dismiss()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -8,32 +8,41 @@ from bench.ceilings import MEASURED, Floor
 from dae.support.tables import table
 from retrieval.compiled.threads import cores
 
-HEADER = ("Work", "Ours", "Peer", "Its time", "Ratio", "Target", "Share of ceiling")
+HEADER = (
+    "Work",
+    "Ours",
+    "Fastest peer",
+    "Its time",
+    "Ratio",
+    "Target",
+    "Share of ceiling",
+    "Other peers",
+)
 PACKAGES = ("numpy", "numba", "cupy", "torch", "jax", "faiss", "pyrender")
 
 
 class Row(NamedTuple):
-    """Our time for some work in seconds, against at most one peer."""
+    """Our time for some work in seconds, and each peer's. The ratio is to the fastest."""
 
     work: str
     ours: float
-    peer: str = ""
-    theirs: float | None = None
+    peers: dict[str, float]
     target: float | None = None
     limit: float | None = None
     floor: Floor | None = None
 
     def cells(self):
-        race, goals = ["", ""], []
-        if self.theirs is not None:
-            ratio = self.theirs / self.ours
-            race = [duration(self.theirs), f"{ratio:.2f}x"]
+        race, goals, ranked = ["", "", ""], [], sorted(self.peers, key=self.peers.get)
+        if ranked:
+            ratio = self.peers[ranked[0]] / self.ours
+            race = [ranked[0], duration(self.peers[ranked[0]]), f"{ratio:.2f}x"]
             if self.target is not None:
                 goals.append(f"{self.target:g}x {verdict(ratio >= self.target)}")
         if self.limit is not None:
             goals.append(f"{duration(self.limit)} {verdict(self.ours <= self.limit)}")
         share = f"{self.floor.seconds / self.ours:.0%} of {self.floor.bound}" if self.floor else ""
-        return self.work, duration(self.ours), self.peer, *race, ", ".join(goals), share
+        others = "; ".join(f"{name}: {duration(self.peers[name])}" for name in ranked[1:])
+        return self.work, duration(self.ours), *race, ", ".join(goals), share, others
 
 
 def verdict(met):

@@ -60,7 +60,7 @@ def test_metrics(race):
         "All metrics, 1,440 queries against 57,475 codes",
         lambda: retrieval.evaluate(*data),
         {"NumPy argsort": lambda: argsort_figures(*data, map), "NumPy argsort, threads": threaded},
-        target={"NumPy argsort": 4},
+        target=4,
     )
 
 

@@ -1,20 +1,33 @@
 """A training step on rendered depth images, against PyTorch and JAX."""
 
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from bench import workloads
-from bench.ceilings import floor
-from bench.peer_steps import Jax, Job, TorchCompiled, TorchEager
+from bench.peers.apart import Apart
+from bench.peers.job import Job
+from bench.step_floor import step_floor
 from bench.workloads import CLASSES, CPU, GPU_BF16, GPU_BF16_STATE, GPU_FP32, Device
 from dae.methods.trainer import make_schedule
 from dae.nn import Autoencoder, Schedule
 
 CHECKED_STEPS = 2
-GPU_STEPS = 128  # a call, so that waiting for the device counts for little
+
+# Steps a call: enough that waiting for a GPU counts for little, and that a small network does not
+# learn its batches by heart.
+GPU_STEPS, CPU_STEPS, SMALL_CPU_STEPS = 128, 2, 32
+
+MAKERS = {
+    "PyTorch, eager": "bench.peers.torch_steps:Eager",
+    "PyTorch, compiled": "bench.peers.torch_steps:Compiled",
+    "PyTorch, compiled, bf16": "bench.peers.torch_steps:CompiledBf16",
+    "JAX": "bench.peers.jax_steps:Jitted",
+    "JAX, bf16": "bench.peers.jax_steps:JittedBf16",
+}
 
 # H and S of an unused weight take 1,500 steps to decay into denormals. That depends on the number
 # of steps and not on the batch, so a CPU gets there with small batches.
@@ -26,33 +39,40 @@ class Case(NamedTuple):
     method: str
     batch: int = 0  # 0 is the method's own
     late: bool = False
+    sigmoid: bool = False  # in place of ReLUs, which leaves no zeros to skip but the images'
 
     def __str__(self):
         name = "Default method's" if self.method == "dae" else self.method.upper()
         notes = [f"batch {self.batch}"] * bool(self.batch) + ["late"] * self.late
+        notes += ["sigmoid units"] * self.sigmoid
         return ", ".join([f"{name} step", *notes, str(self.device)])
 
 
-def others(device):
-    """The other architectures and batch sizes."""
-    cases = [Case(device, name) for name in ("sda", "ssda1", "ssda2")]
-    return cases + [Case(device, "ssdaa", batch) for batch in (32, 512)]
-
-
 def each_race():
-    """Case, peer and target. The CPU's compiler is slow, so it runs for the main cases alone."""
-    for late in False, True:
-        for peer, target in (TorchEager, 2), (TorchCompiled, 1), (Jax, None):
-            yield Case(CPU, "ssdaa", late=late), peer, target
-    yield from ((Case(CPU, "dae"), peer, None) for peer in (TorchEager, TorchCompiled, Jax))
-    yield from ((case, TorchEager, None) for case in others(CPU))
+    """Cases, with their targets."""
+    for device in CPU, GPU_BF16_STATE, GPU_BF16:
+        minor = 1.5 if device.is_gpu else None
+        yield from ((Case(device, "ssdaa", late=late), 2) for late in (False, True))
+        yield Case(device, "dae"), minor or 2
+        yield from ((Case(device, name), minor) for name in ("sda", "ssda1", "ssda2"))
+        yield from ((Case(device, "ssdaa", batch), minor) for batch in (32, 512))
+    yield Case(CPU, "ssdaa", sigmoid=True), None
+    yield Case(GPU_FP32, "ssdaa"), None
 
-    yield Case(GPU_FP32, "ssdaa"), TorchCompiled, None
-    for device in GPU_BF16, GPU_BF16_STATE:
-        yield Case(device, "ssdaa"), TorchEager, 8
-        for peer in TorchCompiled, Jax:
-            yield from ((Case(device, "ssdaa", late=late), peer, 2) for late in (False, True))
-            yield from ((case, peer, 1.5) for case in [Case(device, "dae"), *others(device)])
+
+def meet_peers(case, target, job):
+    """Those that are installed. Eager PyTorch is never the fastest, so few cases time it."""
+    names = [name for name in MAKERS if case.device.precision != "fp32" or "bf16" not in name]
+    names = [name for name in names if "eager" not in name or (target == 2 and not case.late)]
+    peers, reasons = {}, set()
+    for name in names:
+        try:
+            case.device.jax() if name.startswith("JAX") else case.device.torch()
+        except pytest.skip.Exception as skipped:
+            reasons.add(skipped.msg)
+        else:
+            peers[name] = Apart(MAKERS[name], job, case.device)
+    return peers or pytest.skip("; ".join(sorted(reasons)))
 
 
 def draw_schedule(labels, steps, batch, rate):
@@ -65,45 +85,29 @@ def read_layers(network):
     return {part: list(map(read, stack.layers)) for part, stack in network.stacks.items()}
 
 
-@lru_cache(1)
 def prepare(case):
     """Our network, its step, and the job that every side starts from."""
     ops, method = case.device.backend(), workloads.method(case.method)
     images, labels = workloads.grids() if case.method == "dae" else workloads.crops()
     batch, rate = case.batch or method.settings["batch"], method.settings["rate"]
-    network = Autoencoder(ops, method.design, method.inputs, CLASSES)
+    design = replace(method.design, activation="sigmoid") if case.sigmoid else method.design
+    network = Autoencoder(ops, design, method.inputs, CLASSES)
     step = partial(network.step, ops.load_images(images))
     if case.late:
         earlier = batch if case.device.is_gpu else LATE_CPU_BATCH
         ops.train(step, draw_schedule(labels, LATE_STEPS, earlier, rate))
-    steps = GPU_STEPS if case.device.is_gpu else CHECKED_STEPS
+    cpu_steps = SMALL_CPU_STEPS if case.method == "dae" else CPU_STEPS
+    steps = GPU_STEPS if case.device.is_gpu else cpu_steps
     schedule = draw_schedule(labels, steps, batch, rate)
-    return network, step, Job(method.design, read_layers(network), images, schedule)
-
-
-def step_floor(job, device):
-    """Three products a layer, but two for the first, in which a CPU needs only non-zero inputs.
-
-    W is read by each product. The update also reads H and S, and writes all three.
-    """
-    first, *rest = (layer.weights.size for stack in job.layers.values() for layer in stack)
-    used = 1 if device.is_gpu else np.count_nonzero(job.images) / job.images.size
-    flops = 2 * job.schedule.rows.shape[1] * (2 * used * first + 3 * sum(rest))
-    operand, update = workloads.BYTES_A_WEIGHT[device.precision]
-    return floor(
-        flops, operand * (used * first + 2 * sum(rest)) + update * (first + sum(rest)), *device
-    )
+    return network, step, Job(design, read_layers(network), images, schedule)
 
 
 @pytest.mark.parametrize(
-    ("case", "peer", "target"),
-    [pytest.param(*race, id=f"{race[0]}-{race[1].__name__}") for race in each_race()],
+    ("case", "target"), [pytest.param(*race, id=str(race[0])) for race in each_race()]
 )
-def test_step(race, case, peer, target):
+def test_step(race, case, target):
     network, step, job = prepare(case)
-    ops, design, theirs = network.ops, job.design, peer(job, case.device)
-    for part, stack in network.stacks.items():
-        stack.layers = list(map(ops.load_layer, job.layers[part]))
+    ops, design, peers = network.ops, job.design, meet_peers(case, target, job)
 
     # The first layer's movement depends on every other layer's backward pass. Early steps go by
     # the gradient's sign alone, so rounding to bf16 or TF32 shows more there than in the loss.
@@ -111,17 +115,18 @@ def test_step(race, case, peer, target):
     figures = dict(zip(network.figures, ops.train(step, start)[-1].mean(axis=1), strict=True))
     loss = design.alpha * figures["reconstruction"] + design.beta * figures.get("classification", 0)
     loss_tolerance, movement_tolerance = (2e-2, 0.3) if case.device.is_gpu else (1e-4, 0.02)
-    assert theirs.run(CHECKED_STEPS) == pytest.approx(loss, rel=loss_tolerance)
     moved = ops.read_layer(network.stacks["encoder"].layers[0]).weights
     distance = np.linalg.norm(moved - job.layers["encoder"][0].weights)
-    assert np.linalg.norm(theirs.first_weights() - moved) < movement_tolerance * distance
+    for name, peer in peers.items():
+        assert peer.call("run", CHECKED_STEPS) == pytest.approx(loss, rel=loss_tolerance), name
+        error = np.linalg.norm(peer.call("first_weights") - moved)
+        assert error < movement_tolerance * distance, name
 
-    steps = len(job.schedule.rows)
     race(
         str(case),
         lambda: ops.train(step, job.schedule),
-        {peer.name: lambda: theirs.run(steps)},
+        peers,
         target=target,
-        per=steps,
-        floor=step_floor(job, case.device),
+        per=len(job.schedule.rows),
+        floor=step_floor(network, job, case.device),
     )
