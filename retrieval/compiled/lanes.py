@@ -69,6 +69,28 @@ def _splat(builder: Any, number: Any, lanes: int) -> Any:
     return _shuffle(builder, first, first, [0] * lanes)
 
 
+def _fold(builder: Any, vector: Any, lanes: int) -> Any:
+    while (count := vector.type.count) > lanes:
+        halves = range(count // 2), range(count // 2, count)
+        vector = builder.fadd(*(_shuffle(builder, vector, vector, list(half)) for half in halves))
+    return vector
+
+
+def _turn(builder: Any, rows: list[Any], unit: int) -> list[Any]:
+    """Transpose each square of n × n pieces that n `rows` hold. A piece is `unit` lanes.
+
+    A perfect shuffle of a square's pieces rotates the bits of each one's position by one. After
+    log₂ n of them, the row's bits and the column's have changed places.
+    """
+    half = len(rows) // 2
+    both = np.arange(2 * SQUARE).reshape(2, -1, 2, half, unit)  # row, square, half, piece, lane
+    orders = both.transpose(2, 1, 3, 0, 4).reshape(2, SQUARE).tolist()
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [_shuffle(builder, *pair, order) for pair in pairs for order in orders]
+    return rows
+
+
 def _call(name: str, builder: Any, *vectors: Any) -> Any:
     """One of LLVM's functions from vectors to a vector."""
     vector = vectors[0].type
@@ -199,16 +221,22 @@ def mask_of(typing: Any, truths: Any) -> Any:
     return types.int64(truths), generate
 
 
-@intrinsic
-def sum_lanes(typing: Any, vector: Any) -> Any:
-    """The sum of a vector whose length is a power of two, by adding its halves again and again."""
+@intrinsic(prefer_literal=True)
+def fold(typing: Any, vector: Any, lanes: Any) -> Any:
+    """Add a vector's halves, again and again, until `lanes` are left."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        rest = args[0]
-        while (count := rest.type.count) > 1:
-            halves = range(count // 2), range(count // 2, count)
-            rest = builder.fadd(*(_shuffle(builder, rest, rest, list(half)) for half in halves))
-        return builder.extract_element(rest, _INT(0))
+        return _fold(builder, args[0], lanes.literal_value)
+
+    return Vector(lanes.literal_value)(vector, lanes), generate
+
+
+@intrinsic
+def sum_lanes(typing: Any, vector: Any) -> Any:
+    """The sum of a vector whose length is a power of two."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(_fold(builder, args[0], 1), _INT(0))
 
     return types.float32(vector), generate
 
@@ -243,17 +271,12 @@ def transpose(typing: Any, source: Any, at: Any, target: Any, to: Any, stride: A
             start = builder.gep(corner, [builder.mul(args[4], args[4].type(number))])
             return builder.bitcast(start, ir.VectorType(ir.FloatType(), SQUARE).as_pointer())
 
-        # A perfect shuffle of all the elements rotates the bits of each one's position by one.
-        # After log₂ SQUARE of them, the row's bits and the column's have changed places.
-        half = SQUARE // 2
-        riffle = [i + side for i in range(SQUARE) for side in (0, SQUARE)]
+        # Shuffles within 128 bits are the cheap ones, so first turn each 4 × 4, then move those.
         rows = [builder.load(row(0, i), align=4) for i in range(SQUARE)]
-        for _ in range(half.bit_length()):
-            rows = [
-                _shuffle(builder, rows[i], rows[i + half], order)
-                for i in range(half)
-                for order in (riffle[:SQUARE], riffle[SQUARE:])
-            ]
+        for i in range(0, SQUARE, 4):
+            rows[i : i + 4] = _turn(builder, rows[i : i + 4], 1)
+        for i in range(4):
+            rows[i::4] = _turn(builder, rows[i::4], 4)
         for i, values in enumerate(rows):
             builder.store(values, row(2, i), align=4)
 

@@ -14,12 +14,13 @@ from dae.kernels.cpu.threads import spread, spread_map
 from dae.kernels.cpu.workspace import workspace
 from dae.nn import AdaDelta, Backend, Layer, Schedule, Tick
 from dae.nn.layers import Activation
-from retrieval.compiled.lanes import aligned_zeros
+from retrieval.compiled.lanes import SQUARE, aligned_zeros
 from retrieval.compiled.threads import cores
 
 INFER_BATCH = 32 * ROWS  # enough to hide the reading of the weights
 ELEMENT_WORK = 32  # one pass over a number in memory takes as long as this many multiply-adds
 TASKS_PER_CORE = 12
+TURNING_COST = 0.05  # of transposing a block of G, as a share of computing it from dense factors
 NOTHING = Matrix(np.empty((0, 0), F), np.empty((0, 0), np.int64), 0)
 
 
@@ -99,6 +100,7 @@ class CpuBackend(Backend):
         y = workspace.result(batch, layer.outputs)
         spread(
             lambda tasks: products.forward(tasks, x, layer.weights, layer.bias, kind, y),
+            len(y.masks),
             layer.work(batch),
         )
         return y
@@ -119,10 +121,10 @@ class CpuBackend(Backend):
         below = workspace.result(*x.shape)
 
         def run(tasks: np.ndarray) -> None:
-            turned = workspace.scratch("block", BLOCK)
-            products.backward(tasks, turned, delta, layer.weights, x, kind, add or NOTHING, below)
+            spare = workspace.scratch("partial", max(BLOCK, batch * PANEL * SQUARE))
+            products.backward(tasks, spare, delta, layer.weights, x, kind, add or NOTHING, below)
 
-        spread(run, layer.work(batch))
+        spread(run, len(below.masks), layer.work(batch))
         return below
 
     def update(
@@ -138,16 +140,19 @@ class CpuBackend(Backend):
         )
         # Each task transposes its panels, so make it as wide as still leaves every core several.
         span = max(_pieces(layer.blocks, TASK_PANELS * TASKS_PER_CORE * cores()), TASK_PANELS)
+        swapped = matrix.density(delta) + TURNING_COST < matrix.density(x)
+        left, right = (delta, x) if swapped else (x, delta)
+        count = _pieces(len(left.masks), TASK_PANELS) * _pieces(len(right.masks), span)
         chunks = _pieces(batch, PANEL)
 
         def run(tasks: np.ndarray) -> None:
             turned = workspace.scratch("turned", TASK_PANELS, chunks, BLOCK)
             masks = workspace.scratch("masks", TASK_PANELS, chunks, PANEL, dtype=np.int64)
             own = turned, masks, workspace.scratch("spare", 2, BLOCK)
-            state = layer.weights, layer.bias, span
+            state = layer.weights, layer.bias, swapped, span
             products.update(tasks, *own, x, delta, *state, constants)
 
-        spread(run, layer.work(batch))
+        spread(run, count, layer.work(batch))
 
     def dropout(self, x: Matrix, ratio: float, key: Any) -> Matrix:
         y = workspace.result(*x.shape)
@@ -164,6 +169,7 @@ class CpuBackend(Backend):
         arguments = logits, target, F(weight / batch), parts, delta, image
         spread(
             lambda tasks: losses.sigmoid_cross_entropy(tasks, *arguments),
+            len(parts),
             ELEMENT_WORK * batch * width,
         )
         return parts.sum(axis=0, dtype=np.float64).astype(F), delta, image
@@ -203,7 +209,11 @@ def _pieces(size: int, piece: int) -> int:
 
 def _gather(pool: np.ndarray, rows: np.ndarray) -> Matrix:
     x, full = workspace.result(len(rows), pool.shape[1]), F(255 if pool.dtype == np.uint8 else 1)
-    spread(lambda tasks: matrix.gather(tasks, pool, rows, full, x), ELEMENT_WORK * x.values.size)
+    spread(
+        lambda tasks: matrix.gather(tasks, pool, rows, full, x),
+        len(x.masks),
+        ELEMENT_WORK * x.values.size,
+    )
     return x
 
 

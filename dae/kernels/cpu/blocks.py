@@ -1,12 +1,13 @@
 """The inner loops of all matrix products: some rows times a block of PANEL × PANEL.
 
-The block stays in the first-level cache, and the sums in registers. There are two loops:
+The block stays in the first-level cache, and the sums in registers. The main loops are:
 
     multiply_row    one row's non-zero columns, with a load for every multiply-add
     multiply_tile   the columns that any of ROWS rows uses, with each load shared by them all
 
 The first skips every empty pixel and every silent ReLU, and the second is quicker where there are
 few. They add the same terms in the same order, so the choice changes no result.
+`multiply_sampled` skips entries of the result instead, for the gradient that a ReLU will stop.
 
 Arrays are flat, with rows of PANEL floats one after another.
 """
@@ -24,11 +25,14 @@ from retrieval.compiled.lanes import (
     count_lanes,
     element,
     first_lane,
+    fold,
     keep_order,
     load,
     multiply_add,
     prefetch,
+    splat,
     store,
+    sum_lanes,
     transpose,
 )
 
@@ -58,6 +62,8 @@ def add_product(left: np.ndarray, at: int, vector: Any, total: Any) -> Any:
 @inline
 def multiply_row(left: np.ndarray, at: int, mask: int, block: np.ndarray, sums: np.ndarray) -> None:
     """sums += left · block, for the row that starts at `at` and its columns in `mask`."""
+    if not mask:
+        return
     total = load(sums, at, PANEL)
     while mask:
         k = first_lane(mask)
@@ -110,22 +116,58 @@ def multiply_block(
     """
     rows = len(masks)
     share = min(len(ahead) // rows + 1, MOST_AHEAD)
+    strip_share = share * ROWS * STRIP // PANEL
     for top in range(0, rows, ROWS):
-        bottom = min(top + ROWS, rows)
         union = entries = 0
-        for r in range(top, bottom):
-            union |= element(masks, r)
-            entries += count_lanes(element(masks, r))
-        if bottom - top == ROWS and ROW_COST * entries > ROWS * count_lanes(union):
+        if top + ROWS <= rows:
+            for r in range(ROWS):
+                union |= element(masks, top + r)
+                entries += count_lanes(element(masks, top + r))
+        if entries > ROWS / ROW_COST * count_lanes(union):
             for j in range(0, PANEL, STRIP):
-                fetch(ahead, top * share + j * ROWS * share // PANEL, STRIP * ROWS * share // PANEL)
+                fetch(ahead, top * share + j // STRIP * strip_share, strip_share)
                 fetch(left, top * PANEL + j * ROWS + LEFT_AHEAD, STRIP * ROWS)
                 multiply_tile(left, top * PANEL, union, block, j, sums)
         else:
-            for r in range(top, bottom):
+            for r in range(top, min(top + ROWS, rows)):
                 fetch(ahead, r * share, share)
                 fetch(left, r * PANEL + LEFT_AHEAD, PANEL)
                 multiply_row(left, r * PANEL, element(masks, r), block, sums)
+
+
+@inner
+def multiply_sampled(
+    left: np.ndarray, wanted: np.ndarray, block: np.ndarray, partial: np.ndarray, ahead: np.ndarray
+) -> None:
+    """Add to the entries of left (R, PANEL) · blockᵀ that the masks `wanted` (R,) name.
+
+    Each is a dot product of two rows. Adding up a register's lanes is slow, so `partial` keeps
+    SQUARE sums for one entry after another, until `sum_sampled`.
+    """
+    share, to = min(len(ahead) // len(wanted) + 1, MOST_AHEAD), 0
+    for r in range(len(wanted)):
+        fetch(ahead, r * share, share)
+        fetch(left, r * PANEL + LEFT_AHEAD, PANEL)
+        row, mask = load(left, r * PANEL, PANEL), element(wanted, r)
+        while mask:
+            k = first_lane(mask)
+            mask &= mask - 1
+            terms = fold(row * load(block, k * PANEL, PANEL), SQUARE)
+            store(partial, to, load(partial, to, SQUARE) + terms)
+            to += SQUARE
+
+
+@inner
+def sum_sampled(partial: np.ndarray, wanted: np.ndarray, sums: np.ndarray) -> None:
+    """Put the entries that `multiply_sampled` computed in `sums` (R, PANEL), among zeros."""
+    at = 0
+    for r in range(len(wanted)):
+        store(sums, r * PANEL, splat(0, PANEL))
+        mask = element(wanted, r)
+        while mask:
+            sums[r * PANEL + first_lane(mask)] = sum_lanes(load(partial, at, SQUARE))
+            mask &= mask - 1
+            at += SQUARE
 
 
 @inner

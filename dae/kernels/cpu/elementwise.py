@@ -99,11 +99,13 @@ def activation_gradient(gradient: Vector, y: Vector, activation: int) -> Vector:
 
 
 @inline
-def adadelta(
-    w: Vector, g: Vector, h: Vector, s: Vector, solver: Solver
-) -> tuple[Vector, Vector, Vector]:
-    """The new w, H and S."""
+def adadelta_step(g: Vector, h: Vector, s: Vector, solver: Solver) -> tuple[Vector, Vector]:
+    """The first half of AdaDelta: the step u, and the new H."""
     h = solver.rho * h + solver.rest * g * g
-    u = flush(g * sqrt((s + solver.epsilon) / (h + solver.epsilon)))
-    s = solver.rho * s + solver.rest * u * u
-    return w - solver.rate * u, flush_square(h), flush_square(s)
+    return g * sqrt((s + solver.epsilon) / (h + solver.epsilon)), flush_square(h)
+
+
+@inline
+def adadelta_move(u: Vector, w: Vector, s: Vector, solver: Solver) -> tuple[Vector, Vector]:
+    """The second half: the new w and S."""
+    return w - solver.rate * u, flush_square(solver.rho * s + solver.rest * u * u)

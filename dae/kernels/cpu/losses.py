@@ -34,10 +34,7 @@ def sigmoid_cross_entropy(
     image: Matrix,
 ) -> None:
     """Fill `delta`, `image` (B, O) and each panel's `losses` (P, B). A task is a panel."""
-    while True:
-        p = claim(tasks)
-        if p >= len(losses):
-            return
+    for p in claim(tasks):
         for b in range(losses.shape[1]):
             total = splat(0, LANES)
             for column in range(p * PANEL, (p + 1) * PANEL, LANES):

@@ -48,7 +48,7 @@ def finish(matrix: Matrix, p: int) -> None:
         matrix.masks[p, b] = mask_of(load(values, b * PANEL, PANEL) != 0)
 
 
-@inner
+@kernel
 def density(matrix: Matrix) -> float:
     """The share of the values that are not zero."""
     count = 0
@@ -60,10 +60,7 @@ def density(matrix: Matrix) -> float:
 @kernel
 def gather(tasks: np.ndarray, images: np.ndarray, rows: np.ndarray, full: F, x: Matrix) -> None:
     """x = images[rows] / `full`, from float32 or uint8. A task is a panel."""
-    while True:
-        p = claim(tasks)
-        if p >= len(x.masks):
-            return
+    for p in claim(tasks):
         values, start = x.values[p], p * PANEL
         columns = min(PANEL, x.width - start)
         for b in range(len(rows)):

@@ -7,30 +7,40 @@
 x has Q panels and y has P. `weights` (P, Q, N·BLOCK) holds W in blocks of PANEL × PANEL, padded
 with zeros, each followed by its H and its S if the layer is trained. So does `bias` (P, N·PANEL).
 
-Every thread runs the same kernel and claims tasks from the counter `tasks`. A sum never spans
+Every thread runs the same kernel and claims from `tasks`. A sum never spans
 two tasks, so results do not depend on the number of threads.
 """
 
 import numpy as np
 
-from dae.kernels.cpu.blocks import BLOCK, fetch, multiply_block, transpose_block
+from dae.kernels.cpu.blocks import (
+    BLOCK,
+    ROW_COST,
+    fetch,
+    multiply_block,
+    multiply_sampled,
+    sum_sampled,
+    transpose_block,
+)
 from dae.kernels.cpu.elementwise import (
     LANES,
+    RELU,
     F,
     Solver,
     activate,
     activation_gradient,
-    adadelta,
+    adadelta_move,
+    adadelta_step,
     flush,
 )
 from dae.kernels.cpu.matrix import PANEL, Matrix, density, finish
 from dae.kernels.cpu.options import inline, inner, kernel
 from dae.kernels.cpu.threads import claim
-from retrieval.compiled.lanes import load, mask_of, splat, store
+from retrieval.compiled.lanes import SQUARE, load, mask_of, splat, store
 
 # A task of `update` transposes this many panels, which then stay in the second-level cache.
 TASK_PANELS = 4
-TURNING_COST = 0.1  # of transposing a block of G, as a share of computing it from dense factors
+PAIR = 2 * SQUARE  # lanes: AdaDelta's operands for any more would not fit the registers
 
 
 @kernel
@@ -38,10 +48,7 @@ def forward(
     tasks: np.ndarray, x: Matrix, weights: np.ndarray, bias: np.ndarray, activation: int, y: Matrix
 ) -> None:
     """Fill y (B, O). A task is one of its panels."""
-    while True:
-        p = claim(tasks)
-        if p >= len(weights):
-            return
+    for p in claim(tasks):
         sums, last = y.values[p], len(x.masks) - 1
         for at in range(0, len(sums), PANEL):
             store(sums, at, load(bias[p], 0, PANEL))
@@ -56,7 +63,7 @@ def forward(
 @kernel
 def backward(
     tasks: np.ndarray,
-    turned: np.ndarray,
+    spare: np.ndarray,
     delta: Matrix,
     weights: np.ndarray,
     x: Matrix,
@@ -66,18 +73,22 @@ def backward(
 ) -> None:
     """Fill `below` (B, I). `add` is (B, I), or has no columns. A task is a panel of `below`.
 
-    `turned` (BLOCK,), for a block of Wᵀ, is the thread's own.
+    A ReLU lets no gradient through where x is zero. If that spares more than the zeros of Δ do,
+    only the rest is computed. `spare` (max(BLOCK, B·PANEL·SQUARE),) is the thread's own.
     """
-    while True:
-        q = claim(tasks)
-        if q >= len(x.masks):
-            return
+    sampled = activation == RELU and density(x) < min(density(delta), 1 / ROW_COST)
+    for q in claim(tasks):
         sums, last = below.values[q], len(weights) - 1
-        clear(sums)
+        clear(spare[: len(sums) * SQUARE] if sampled else sums)
         for p in range(last + 1):
-            transpose_block(weights[p, q], PANEL, turned)
-            following = weights[min(p + 1, last), q][:BLOCK]
-            multiply_block(delta.values[p], delta.masks[p], turned, sums, following)
+            block, following = weights[p, q], weights[min(p + 1, last), q][:BLOCK]
+            if sampled:
+                multiply_sampled(delta.values[p], x.masks[q], block, spare, following)
+            else:
+                transpose_block(block, PANEL, spare)
+                multiply_block(delta.values[p], delta.masks[p], spare, sums, following)
+        if sampled:
+            sum_sampled(spare, x.masks[q], sums)
         for at in range(0, len(sums), LANES):
             y = load(x.values[q], at, LANES)
             result = activation_gradient(load(sums, at, LANES), y, activation)
@@ -95,26 +106,23 @@ def update(
     delta: Matrix,
     weights: np.ndarray,
     bias: np.ndarray,
+    swapped: bool,
     span: int,
     solver: Solver,
 ) -> None:
     """Step `weights` and `bias`.
 
-    Only the left factor's zeros are skipped, so if Δ has more of them than x, this computes
+    Only the left factor's zeros are skipped, so if Δ has more of them than x, `swapped` asks for
     Gᵀ = Δᵀ·x. A task is TASK_PANELS panels of the left factor by `span` of the right.
 
     The batch is cut into C chunks of PANEL samples. `turned` (TASK_PANELS, C, BLOCK), its `masks`
     (TASK_PANELS, C, PANEL) and `spare` (2, BLOCK) are the thread's own.
     """
-    swapped = density(delta) + TURNING_COST < density(x)
     left, right = (delta, x) if swapped else (x, delta)
     gradient, sums = spare[0], spare[1 if swapped else 0]
     across, chunks = pieces(len(right.masks), span), turned.shape[1]
     share = 2 * BLOCK // chunks  # of H and S, which are fetched while G is computed
-    while True:
-        task = claim(tasks)
-        if task >= across * pieces(len(left.masks), TASK_PANELS):
-            return
+    for task in claim(tasks):
         top, first = task // across * TASK_PANELS, task % across * span
         height = min(TASK_PANELS, len(left.masks) - top)
         for i in range(height):
@@ -131,10 +139,10 @@ def update(
                 transpose_block(sums, PANEL, gradient)
             i, j = (n + 1) % height, min(first + (n + 1) // height, len(right.masks) - 1)
             following = weights[top + i, j] if swapped else weights[j, top + i]
-            step(state, gradient, solver, solver.decay, following)
+            adadelta(state, gradient, solver, solver.decay, following)
             if q == 0:
                 sum_rows(delta.values[p], gradient)
-                step(bias[p], gradient, solver, F(0), following)
+                adadelta(bias[p], gradient, solver, F(0), following)
 
 
 @inline
@@ -151,19 +159,27 @@ def clear(values: np.ndarray) -> None:
 
 
 @inner
-def step(
+def adadelta(
     state: np.ndarray, gradient: np.ndarray, solver: Solver, decay: F, ahead: np.ndarray
 ) -> None:
-    """Apply AdaDelta to `state`, which is w, H and S, and prefetch the w of `ahead`."""
+    """Step `state`, which is w, H and S, and prefetch the w of `ahead`.
+
+    Each step is applied one turn late, so that nothing waits for the division and the root.
+    """
     size = len(state) // 3
-    for at in range(0, size, LANES):
-        fetch(ahead, at, LANES)
-        w = load(state, at, LANES)
-        h, s = load(state, at + size, LANES), load(state, at + 2 * size, LANES)
-        w, h, s = adadelta(w, flush(load(gradient, at, LANES) + decay * w), h, s, solver)
-        store(state, at, w)
-        store(state, at + size, h)
-        store(state, at + 2 * size, s)
+    ws, hs, ss = state[:size], state[size:], state[2 * size :]
+    u = splat(0, PAIR)
+    for at in range(0, size + PAIR, PAIR):
+        waiting, before = flush(u), at - PAIR
+        if at < size:
+            fetch(ahead, at, PAIR)
+            g = flush(load(gradient, at, PAIR) + decay * load(ws, at, PAIR))
+            u, h = adadelta_step(g, load(hs, at, PAIR), load(ss, at, PAIR), solver)
+            store(hs, at, h)
+        if at > 0:
+            w, s = adadelta_move(waiting, load(ws, before, PAIR), load(ss, before, PAIR), solver)
+            store(ws, before, w)
+            store(ss, before, s)
 
 
 @inner

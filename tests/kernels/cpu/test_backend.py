@@ -55,14 +55,15 @@ def scattered(rng, share, *shape):
 @pytest.mark.parametrize("batch", [7, 64, 150])
 @pytest.mark.parametrize("shares", [(1, 1), (1, 0.3), (0.3, 1), (0.85, 0.02), (0, 0.5)], ids=str)
 def test_products_at_any_density(batch, shares):
-    """Densities choose between rows and tiles, and between G and its transpose."""
+    """Densities choose among rows, tiles and samples, and between G and its transpose."""
     rng = np.random.default_rng(0)
     layer, solver = checks.used_layer(rng, 330, 270), AdaDelta(0.9, 0.01, 0.3)
     factors = scattered(rng, shares[0], batch, 330), scattered(rng, shares[1], batch, 270) / batch
 
     def results(ops, x, delta):
         loaded = ops.load_layer(layer)
-        products = [ops.forward(x, loaded, "linear"), ops.backward(delta, loaded, x, "linear")]
+        products = [ops.backward(delta, loaded, x, kind) for kind in ("linear", "relu")]
+        products.append(ops.forward(x, loaded, "linear"))
         ops.update(x, delta, loaded, solver, 0.7)
         return products, list(vars(ops.read_layer(loaded)).values())
 
