@@ -118,7 +118,7 @@ def multiply_block(
     share = min(len(ahead) // rows + 1, MOST_AHEAD)
     strip_share = share * ROWS * STRIP // PANEL
     for top in range(0, rows, ROWS):
-        union = entries = 0
+        union = entries = np.int64(0)  # for a plain 0, Numba would compile the tile twice
         if top + ROWS <= rows:
             for r in range(ROWS):
                 union |= element(masks, top + r)
