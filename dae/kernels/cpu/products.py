@@ -1,4 +1,4 @@
-"""A layer's three matrix products, each a loop around `multiply_block`.
+"""A layer's three matrix products, each a loop over blocks of W.
 
     forward    y = f(x·W + b)
     backward   Δ' = (Δ·Wᵀ)·f'(x) + add
@@ -7,8 +7,8 @@
 x has Q panels and y has P. `weights` (P, Q, N·BLOCK) holds W in blocks of PANEL × PANEL, padded
 with zeros, each followed by its H and its S if the layer is trained. So does `bias` (P, N·PANEL).
 
-Every thread runs the same kernel and claims from `tasks`. A sum never spans
-two tasks, so results do not depend on the number of threads.
+Every thread runs the same kernel and claims from `tasks`. A sum never spans two tasks, so results
+do not depend on the number of threads.
 """
 
 import numpy as np
@@ -120,7 +120,7 @@ def update(
     """
     left, right = (delta, x) if swapped else (x, delta)
     gradient, sums = spare[0], spare[1 if swapped else 0]
-    across, chunks = pieces(len(right.masks), span), turned.shape[1]
+    across, chunks = -(-len(right.masks) // span), turned.shape[1]
     share = 2 * BLOCK // chunks  # of H and S, which are fetched while G is computed
     for task in claim(tasks):
         top, first = task // across * TASK_PANELS, task % across * span
@@ -137,18 +137,13 @@ def update(
                 multiply_block(turned[i, c], masks[i, c], block, sums, ahead)
             if swapped:
                 transpose_block(sums, PANEL, gradient)
+            # The next turn's block, to be prefetched
             i, j = (n + 1) % height, min(first + (n + 1) // height, len(right.masks) - 1)
             following = weights[top + i, j] if swapped else weights[j, top + i]
             adadelta(state, gradient, solver, solver.decay, following)
             if q == 0:
                 sum_rows(delta.values[p], gradient)
                 adadelta(bias[p], gradient, solver, F(0), following)
-
-
-@inline
-def pieces(size: int, piece: int) -> int:
-    """size / piece, rounded up."""
-    return (size + piece - 1) // piece
 
 
 @inline
