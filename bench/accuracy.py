@@ -9,23 +9,21 @@ import argparse
 import shutil
 import tempfile
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
-from numba import vectorize
 
 from dae import Index, update_index
 from dae.data.dataset import load_dataset
 from dae.evaluation.scores import evaluate_index, evaluate_simulated, rank_galleries
 from dae.geometry.ground import USUAL_HEIGHT, USUAL_TILT
 from dae.kernels import choose_backend
-from dae.kernels.cpu import CpuBackend
 from dae.methods.default import grids
-from dae.methods.default.method import SETTINGS, Upright
+from dae.methods.default.method import Upright
 from dae.methods.default.pool import make_pool
+from dae.methods.default.settings import DefaultSettings
 from dae.methods.default.sizes import USUAL_SIZE
-from dae.methods.default.surface import focused, surface
+from dae.methods.default.surface import crop_of, surface_of
 from dae.methods.trainer import Trainer
 from dae.run import Request, train
 from dae.support.parallel import thread_map
@@ -55,44 +53,13 @@ class Ablated(Upright):
         return self.rendered[key]
 
     def image(self, scan):
-        return grids.encode(surface(focused(scan)))
+        return grids.encode(surface_of(crop_of(scan)))
 
     def codes(self, images):
         return np.zeros((1, 1))  # only re-ranking reads them
 
     def outputs(self, images):
         return super().outputs(self.blank(images.copy()))
-
-
-@vectorize(["uint32(uint32)"])
-def _rounded_bits(bits):
-    return (bits + 0x8000) & 0xFFFF0000
-
-
-def to_bf16(array):
-    floats = array / np.float32(255) if array.dtype == np.uint8 else np.asarray(array, np.float32)
-    return _rounded_bits(floats.view(np.uint32)).view(np.float32)
-
-
-class EmulatedBf16(CpuBackend):
-    """The CPU's kernels, with both factors of each product rounded as for the tensor cores."""
-
-    def forward(self, x, layer, *rest):
-        rounded = layer._replace(weights=to_bf16(layer.weights[:1]))
-        return super().forward(to_bf16(x), rounded, *rest)
-
-    def backward(self, delta, layer, *rest):
-        rounded = layer._replace(weights=to_bf16(layer.weights[:1]))
-        return super().backward(to_bf16(delta), rounded, *rest)
-
-    def update(self, x, delta, *rest):
-        super().update(to_bf16(x), to_bf16(delta), *rest)
-
-
-def lower_precisions(ops):
-    if isinstance(ops, CpuBackend):
-        return {"bf16, emulated on the CPU": EmulatedBf16()}
-    return {name: choose_backend("cuda", name)[0] for name in ("bf16", "bf16-state")}
 
 
 def ablation(arguments):
@@ -102,12 +69,12 @@ def ablation(arguments):
     )
     data, scans = dataset.training(), dataset.test
     asked, labels = [r.label for r in scans.records], [m.label for m in dataset.models]
-    images, pools, rows = Ablated("dae", SETTINGS, ops).images(scans), {}, []
+    images, pools, rows = Ablated("dae", DefaultSettings(), ops).images(scans), {}, []
 
-    def fitted(overrides, seed=0, ops=ops):
-        method = Ablated("dae", SETTINGS | overrides, ops)
-        if (augment := method.settings["augment"]) not in pools:
-            pools[augment] = make_pool(data, method.settings, 0)
+    def fitted(overrides, seed=0):
+        method = Ablated("dae", DefaultSettings(**overrides), ops)
+        if (augment := method.settings.augment) not in pools:
+            pools[augment] = make_pool(data, method.settings, 0, "auto")
         pool, stances = pools[augment]
         method.fit_network(data, Trainer(seed), pool._replace(images=pool.images.copy()), stances)
         return method
@@ -129,8 +96,6 @@ def ablation(arguments):
     score("Everything", whole)
     for seed in 1, 2:
         score(f"Everything, network seed {seed}", fitted({}, seed))
-    for (name, other), seed in product(lower_precisions(ops).items(), range(3)):
-        score(f"{name}, seed {seed}", fitted({}, seed, other))
     score("Queries assume the usual ground", whole, np.stack(list(scans.map(fixed_ground))))
     whole.tensors["stances"][:] = USUAL_SIZE, 0.0
     score("Every gallery mesh at one size", whole)

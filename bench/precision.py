@@ -115,7 +115,9 @@ def compare(data, name, overrides, backends, seeds):
     The validation scans are ranked against the pool's rendered views of real classes.
     """
     plain = make_method(name, Backend(), overrides)
-    pool, *extras = make_pool(data, plain.settings, 0) if name == "dae" else [plain.pool(data)]
+    pool, *extras = (
+        make_pool(data, plain.settings, 0, "auto") if name == "dae" else [plain.pool(data)]
+    )
     views = np.flatnonzero(pool.labels[: pool.rendered] < len(data.classes))
     views = views[:: -(-len(views) // GALLERY_VIEWS)]
     queries = plain.images(data.validation)

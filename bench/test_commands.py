@@ -14,7 +14,7 @@ import pytest
 
 from bench.workloads import GPU_BF16
 from dae import Index
-from dae.data.formats.depth import read_mask
+from dae.data.formats.masks import read_mask
 from dae.data.frames import read_frame
 from dae.index.catalogue import CATALOGUE_FILE
 from dae.support.storage import pack, unpack
@@ -65,7 +65,7 @@ def replicate(folder, count):
             DELETE FROM models;
         """)
         for number, (original, packed) in zip(range(count), itertools.cycle(originals)):
-            key, summary = f"copy {number}", unpack(packed, path)
+            key, summary = f"copy {number}", unpack(packed)
             for name in "keys", "signature":
                 summary[name] *= rng.lognormal(0, 0.05, summary[name].shape)
             db.execute("INSERT INTO contents VALUES (?, ?)", (key, pack(summary)))
@@ -95,6 +95,17 @@ def test_query_process(race, run, real_data):
     folder = real_data / "examples"
     arguments = "query", run, folder / "chair_depth.png", "--mask", folder / "chair_mask.png"
     race("A second `dae query` process", lambda: dae(*arguments), limit=2)
+
+
+def test_first_query(race, run, real_data, tmp_path):
+    folder = real_data / "examples"
+    arguments = "query", run, folder / "chair_depth.png", "--mask", folder / "chair_mask.png"
+    race(
+        "The first `dae query`, which compiles",
+        lambda: dae(*arguments, NUMBA_CACHE_DIR=str(tmp_path)),
+        limit=15,
+        rounds=1,
+    )
 
 
 def test_files_to_metrics_on_a_gpu(race, real_data, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from dae.data.models import load_models
 from dae.support.parallel import thread_map
 from render.collection import Collection
-from render.depth import has_hardware_gl, render_depth
+from render.depth import choose_renderer, render_depth
 from render.raster import NEAR
 from render.views import VIEW_CAMERA, VIEW_COUNT, standard_views
 
@@ -14,7 +14,7 @@ EVERY = 25  # one mesh in this many, which covers all ten classes
 TO_OPENGL = np.diag([1.0, -1, -1, 1])  # its camera has y up and looks along -z
 GPU_VIEWS_A_SECOND = 25_000
 
-needs_gpu = pytest.mark.skipif(not has_hardware_gl(), reason="there is no hardware OpenGL")
+needs_gpu = pytest.mark.skipif(not choose_renderer().device, reason="there is no hardware OpenGL")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from itertools import cycle
 
 import pytest
 
-from dae.index.search import Index
+from dae.index import Index
 from tests.conftest import builtin_run  # noqa: F401
 from tests.serving import MONITOR, SOFA, serving
 

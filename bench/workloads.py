@@ -11,9 +11,8 @@ import pytest
 from dae.data.builtin import builtin_models
 from dae.data.models import load_models
 from dae.kernels import choose_backend
-from dae.methods.default import method as upright
+from dae.methods import make_method
 from dae.methods.default.staging import Stance, staged_views
-from dae.methods.published import method as published
 from dae.methods.published.images import view_images
 from dae.nn import Backend
 from dae.support.parallel import thread_map
@@ -71,8 +70,11 @@ GPU_FP32, GPU_BF16, GPU_BF16_STATE = (Device("cuda", p) for p in ("fp32", "bf16"
 
 def method(name):
     """An untrained autoencoder method, for its design and its input."""
-    kind, settings = (published.PRESETS | upright.PRESETS)[name]
-    return kind(name, settings, Backend())
+    return make_method(name, Backend())
+
+
+def batch_and_rate(method):
+    return method.settings.batch, method.settings.rate
 
 
 @cache

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dae.index.search import Index
+    from dae.index import Index
     from dae.index.update import update_index
 
 __all__ = ["Index", "update_index"]
-_MODULES = {"Index": "dae.index.search", "update_index": "dae.index.update"}
+_MODULES = {"Index": "dae.index", "update_index": "dae.index.update"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dae.data.scan import Scan
-from dae.methods.default.surface import mask_bounds
+from dae.geometry.tolerance import Tolerance, limit_at
 from dae.support.storage import write_atomically
 from dae.support.tables import fit_text
 from render.camera import Camera
@@ -17,12 +17,13 @@ from render.raster import rasterise
 from render.sheet import INK, PAINT, PAPER, lighting, portrait
 
 if TYPE_CHECKING:
-    from dae.index.search import Index, Result
+    from dae.index import Index, Result
 
 TILE = 240  # pixels a side of one panel
 CAPTION = 44
 COLUMNS = 5  # of matches
 MOST_SHOWN = 20
+SHADED_ALIKE = Tolerance(constant=0.01, quadratic=0.005)
 HIGHLIGHT, HOLE, WARNING = (90, 160, 235), (35, 35, 45), (190, 40, 30)
 
 
@@ -77,7 +78,7 @@ def _smoothed(depth: np.ndarray, reach: float) -> np.ndarray:
     shifts = np.unique(np.linspace(-reach, reach, 9).round().astype(int))
     for _ in range(4):  # down, across, and both again
         total, count = np.zeros_like(depth), np.zeros_like(depth)
-        tolerance = 0.01 + 0.005 * depth**2
+        tolerance = limit_at(SHADED_ALIKE, depth)
         for shift in shifts:
             other = depth.take(np.arange(len(depth)) + shift, axis=0, mode="clip")
             alike = np.abs(other - depth) < tolerance
@@ -88,7 +89,7 @@ def _smoothed(depth: np.ndarray, reach: float) -> np.ndarray:
 
 def _close_up(scan: Scan, side: int) -> tuple[Camera, Image.Image, Image.Image]:
     """A square view of the object and a little more: its camera, and it plain and marked."""
-    top, bottom, left, right, _ = mask_bounds(scan.depth, scan.mask)
+    top, bottom, left, right, _ = scan.bounds
     span = int(1.3 * max(bottom - top, right - left)) + 2
     c = scan.camera
     x, y = (  # centred on the object, but as much in the frame as can be

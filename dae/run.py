@@ -1,6 +1,6 @@
 """A run: train a method, index its meshes and score it, in a folder from which it can resume.
 
-    run.json                 the request, a digest of the data, and whether the run is finished
+    run.json                 the request, digests of the data, the renderers, and if it is finished
     checkpoint.safetensors   while training: the weights and the solver's state
     history.json             the losses and accuracies, step by step
     method.safetensors       the trained method
@@ -11,22 +11,22 @@
 Each is written whole or not at all, in this order, and a resumed run does what is missing.
 """
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dae.data.dataset import Dataset, load_dataset
 from dae.evaluation.scores import Metrics, evaluate_index
-from dae.index.search import Index
-from dae.index.update import catalogue_models
+from dae.index import Index
+from dae.index.describe import catalogue_models
 from dae.kernels import choose_backend
-from dae.methods import METHOD_FILE, RUN_FILE, load_method, make_method, save_method
+from dae.methods import make_method
 from dae.methods.base import Method
+from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, save_method
 from dae.methods.trainer import Trainer
 from dae.nn import Backend
 from dae.report.summary import write_run_report
+from dae.support.errors import InputError
 from dae.support.progress import say
 from dae.support.storage import (
     FORMAT,
@@ -36,6 +36,7 @@ from dae.support.storage import (
     sole_writer,
     write_json,
 )
+from render.depth import choose_renderer
 
 CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
 METRICS_FILE = "metrics.json"
@@ -75,48 +76,60 @@ def read_run(folder: Path) -> tuple[Request, dict[str, Any]]:
     saved = read_json(path)
     try:
         check_format(saved["format"], path)
-        return Request(**saved["request"]), {key: saved[key] for key in ("data", "finished")}
+        return Request(**saved["request"]), saved | {
+            key: saved[key] for key in ("data", "finished")
+        }
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path}: the file is damaged ({error})") from error
 
 
 def train(
-    request: Request, out: Path, device: str = "auto", resume: bool = False
+    request: Request, out: Path, device: str = "auto", resume: bool = False, renderer: str = "auto"
 ) -> Metrics | None:
     """Make the run `out`, or with `resume` finish it. Returns its metrics, if it has test scans."""
-    _check_destination(out, resume)
+    started = _check_destination(out, resume)
+    if renderer == "auto" and started.get("renderers") == ["cpu"]:
+        renderer = "cpu"  # so that it goes on with the very images that it began with
     ops, why = choose_backend(device, request.precision)
     make_method(request.method, ops, request.settings)  # refuses bad settings before any reading
-    say(f"Device: {why}")
-    dataset = request.dataset()
-    state = {"format": FORMAT, "request": asdict(request), "data": data_digest(dataset)}
+    drawer = choose_renderer(renderer)
+    say(f"Device: {why}\nRenderer: {drawer.describe()}")
+    dataset, renderers = request.dataset(), {*started.get("renderers", ())}
+
+    def record(finished: bool) -> None:
+        renderers.add(repr(drawer))  # it changes if OpenGL fails on the way
+        state = {"format": FORMAT, "request": asdict(request), **dataset.digests}
+        write_json(out / RUN_FILE, state | {"renderers": sorted(renderers), "finished": finished})
+
     with sole_writer(out):
-        _check_destination(out, resume)
-        if (out / RUN_FILE).exists() and read_run(out)[1]["data"] != state["data"]:
+        started = _check_destination(out, resume)
+        if any(started.get(name, digest) != digest for name, digest in dataset.digests.items()):
             raise ValueError(f"{out}: its meshes or scans have changed since it was started")
-        write_json(out / RUN_FILE, state | {"finished": False})
-        trained = (out / METHOD_FILE).exists()
-        method = load_method(out, ops) if trained else _fit(request, dataset, ops, out)
+        record(finished=False)
+        if (out / METHOD_FILE).exists():
+            method = load_method(out, ops, renderer)
+        else:
+            method = _fit(request, dataset, ops, renderer, out)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
         catalogue_models(method, dataset.models, out)
         metrics = None
         if len(dataset.test):
-            metrics = evaluate_index(Index(out, method), dataset.test)
+            metrics = evaluate_index(Index(out, method), dataset.scans)
             metrics["synthetic"] = request.synthetic
             write_json(out / METRICS_FILE, metrics)
         write_run_report(out, method, read_json(out / HISTORY_FILE), metrics)
-        write_json(out / RUN_FILE, state | {"finished": True})
+        record(finished=True)
     return metrics
 
 
-def _fit(request: Request, dataset: Dataset, ops: Backend, out: Path) -> Method:
+def _fit(request: Request, dataset: Dataset, ops: Backend, renderer: str, out: Path) -> Method:
     settings = request.settings
     if request.method == "dae" and request.synthetic:
         settings = {"steps": BUILTIN_STEPS} | settings
-    method = make_method(request.method, ops, settings, len(dataset.classes))
+    method = make_method(request.method, ops, settings, len(dataset.classes), renderer)
     trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
     try:
-        method.fit(dataset.training(method.settings.get("stop") == "validation"), trainer)
+        method.fit(dataset.training(method.validates), trainer)
     except ValueError:
         if not (out / CHECKPOINT_FILE).exists():  # nothing to resume, so free the folder
             (out / RUN_FILE).unlink()
@@ -126,16 +139,14 @@ def _fit(request: Request, dataset: Dataset, ops: Backend, out: Path) -> Method:
     return method
 
 
-def _check_destination(out: Path, resume: bool) -> None:
-    if (out / RUN_FILE).exists():
-        if not resume:
-            advice = "is a finished run" if read_run(out)[1]["finished"] else "needs --resume"
-            raise ValueError(f"{out}: {advice}; for a new run, give another --out or delete it")
-    else:
+def _check_destination(out: Path, resume: bool) -> dict[str, Any]:
+    """Refuse a folder that is in use. Returns the run.json of a run to resume, or else nothing."""
+    if not (out / RUN_FILE).exists():
         check_unused(out)
-
-
-def data_digest(dataset: Dataset) -> str:
-    """Changes with the meshes, and with the list of scans."""
-    models = [(model.name, model.label, model.mesh.digest) for model in dataset.models]
-    return hashlib.sha256(json.dumps([models, dataset.scans.records]).encode()).hexdigest()[:32]
+        return {}
+    state = read_run(out)[1]
+    if not resume and state["finished"]:
+        raise InputError(f"{out}: is a finished run", "out")
+    if not resume:
+        raise InputError(f"{out}: is an unfinished run", "unfinished_run")
+    return state

@@ -6,21 +6,20 @@ the origin and faces along -z. See docs/scenes.md.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import trimesh
 
-from dae.data.scan import Scan
-from dae.geometry.ground import grounded
-from dae.index.search import Index, Match
+from dae.data.scan import Frame, Scan, frame_of
+from dae.index import Index, Match
 from dae.methods.base import Method
 from dae.pictures import shaded_frame
 from dae.segment import segment
 from dae.support.parallel import thread_map
-from render.camera import transform, world_to_camera
+from render.camera import transform
 from render.mesh import Mesh
 from render.sheet import PAINT
 
@@ -32,10 +31,10 @@ GLTF_CAMERA = np.diag([1.0, -1, -1, 1])  # it has y up and looks along -z
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A grounded frame, and the match chosen for each of its numbered objects."""
+    """A frame, and the match chosen for each of its numbered objects."""
 
     index: Index
-    frame: Scan
+    frame: Frame
     matches: Mapping[int, Match]
 
     def placements(self) -> list[dict[str, Any]]:
@@ -62,11 +61,11 @@ class Scene:
         return _export(scene)
 
 
-def furnish(index: Index, frame: Scan, masks: Mapping[int, np.ndarray]) -> Scene:
-    """The scene with the best model for each numbered mask (H, W). `frame.mask` is ignored."""
-    frame = grounded(frame)
-    best = thread_map(lambda m: index.search(replace(frame, mask=m), 1).matches[0], masks.values())
-    return Scene(index, frame, dict(zip(masks, best, strict=True)))
+def furnish(index: Index, frame: Frame | Scan, masks: Mapping[int, np.ndarray]) -> Scene:
+    """The scene with the best model for each numbered mask (H, W)."""
+    whole = frame_of(frame)
+    best = thread_map(lambda m: index.search(whole.scan(m), 1).matches[0], masks.values())
+    return Scene(index, whole, dict(zip(masks, best, strict=True)))
 
 
 def instance_masks(instances: np.ndarray, numbers: Iterable[int] = ()) -> dict[int, np.ndarray]:
@@ -80,7 +79,7 @@ def instance_masks(instances: np.ndarray, numbers: Iterable[int] = ()) -> dict[i
 
 
 def prompt_masks(
-    frame: Scan,
+    frame: Frame | Scan,
     clicks: Sequence[Sequence[float]] = (),
     boxes: Sequence[Sequence[float]] = (),
     method: Method | None = None,
@@ -90,13 +89,13 @@ def prompt_masks(
     Each clicked object leaves out the other clicks, which parts neighbours that touch.
     """
     _check_count(len(clicks) + len(boxes))
-    frame, clicks = grounded(frame), list(dict.fromkeys(map(tuple, clicks)))
+    clicks = list(dict.fromkeys(map(tuple, clicks)))
     cut = partial(segment, frame, method=method)
     masks = [cut([click], [other for other in clicks if other != click]) for click in clicks]
     return dict(enumerate(masks + [cut(box=box) for box in boxes], 1))
 
 
-def describe(index: Index, frame: Scan, match: Match) -> dict[str, Any]:
+def describe(index: Index, frame: Frame, match: Match) -> dict[str, Any]:
     """A match as plain JSON values, with where it stands in the scene."""
     to_scene = camera_to_scene(frame)
     pose = to_scene @ match.pose
@@ -110,21 +109,20 @@ def describe(index: Index, frame: Scan, match: Match) -> dict[str, Any]:
     }
 
 
-def camera_to_scene(frame: Scan) -> np.ndarray:
-    """The (4, 4) matrix from a grounded frame's camera coordinates to the scene's."""
-    assert frame.up is not None and frame.height is not None
-    return Y_UP @ np.linalg.inv(world_to_camera(frame.up, frame.height))
+def camera_to_scene(frame: Frame) -> np.ndarray:
+    """The (4, 4) matrix from a frame's camera coordinates to the scene's."""
+    return Y_UP @ np.linalg.inv(frame.ground.to_camera)
 
 
-def point_grid(frame: Scan, most: int) -> tuple[slice, slice]:
+def point_grid(frame: Frame, most: int) -> tuple[slice, slice]:
     """Evenly spaced rows and columns that keep about `most` pixels at most, with a reading."""
     step = min(math.ceil(math.sqrt(frame.depth.size / most)), max(min(frame.depth.shape) // 2, 1))
     row, column = divmod(int((frame.depth > 0).argmax()), frame.camera.width)
     return np.s_[row % step :: step, column % step :: step]
 
 
-def point_cloud(frame: Scan, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """A grounded frame's readings on its `point_grid`: places (N, 3) in the scene, greys (N,)."""
+def point_cloud(frame: Frame, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """A frame's readings on its `point_grid`: places (N, 3) in the scene, greys (N,)."""
     grid = point_grid(frame, most)
     depth, camera = frame.depth[grid], frame.camera.window(*grid)
     places = transform(camera_to_scene(frame), camera.back_project(depth)[depth > 0])

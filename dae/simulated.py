@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from dae.data.scan import Scan
-from dae.support.parallel import thread_map
+from dae.support.parallel import stop_if_abandoned, thread_map
 from dae.support.progress import track
 from render.camera import placement, transform
 from render.furniture import TYPICAL
@@ -19,6 +20,7 @@ SIZE_RANGE = 0.85, 1.15  # times the class's typical size
 OTHER_CLASSES = 1.4, 0.0  # size and elevation in metres, for a class that has no typical ones
 POSE_TOLERANCE = 0.05  # metres, on average
 SAME_TOLERANCE = 1e-3  # of the diagonal, everywhere
+FACES_AT_A_TIME = 20_000
 PROBES = 500  # points on each surface at which distances are measured
 
 
@@ -42,21 +44,22 @@ def simulated_test(
     """
     if not models or (count is not None and count < 1):
         raise ValueError("the simulated-scan test needs at least one model to scan")
-    by_name = {model.name: model for model in models}
+    listed = [(model.name, model.label) for model in models]  # they may be loaded one at a time
+    places = {name: place for place, (name, _) in enumerate(listed)}
     chosen = sorted(np.random.default_rng(seed).permutation(len(models))[:count].tolist())
 
     def judge(index: int) -> tuple[bool, bool]:
         model = models[index]
         truth = scan_of(model, np.random.default_rng([seed, index]), hidden)
         name, pose = query(Scan(truth.depth, truth.mask, truth.camera))
-        if name not in by_name:
+        if name not in places:
             raise ValueError(f"the query answered {name!r}, which is not among the models")
-        found = by_name[name].mesh
+        found = models[places[name]].mesh
         first = name == model.name or same_geometry(found, model.mesh)
         return first, first and pose_is_right(found, pose, model.mesh, truth.pose)
 
     outcomes = np.array(list(track(thread_map(judge, chosen), "simulated scans", len(chosen))))
-    labels = np.array([models[index].label for index in chosen])
+    labels = np.array([listed[index][1] for index in chosen])
     per_class = {label: _tally(outcomes[labels == label]) for label in np.unique(labels).tolist()}
     return {**_tally(outcomes), "hidden": hidden, "per_class": per_class}
 
@@ -101,7 +104,14 @@ def _probes(mesh: Mesh) -> np.ndarray:
 
 
 def _distances(points: np.ndarray, mesh: Mesh) -> np.ndarray:
-    return surface_distances(points, mesh.vertices[mesh.faces])
+    """A few faces at a time, which keeps memory flat and lets Ctrl-C through."""
+    some = mesh.vertices[mesh.faces[:: -(-len(mesh.faces) // FACES_AT_A_TIME), 0]]
+    least = KDTree(some).query(points)[0]  # a good first bound rules most faces out at once
+    for start in range(0, len(mesh.faces), FACES_AT_A_TIME):
+        stop_if_abandoned()
+        faces = mesh.faces[start : start + FACES_AT_A_TIME]
+        least = surface_distances(points, mesh.vertices[faces], least)
+    return least
 
 
 def _tally(outcomes: np.ndarray) -> dict[str, Any]:

@@ -5,23 +5,22 @@ python examples/find_and_pose.py runs/builtin out
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from dae import Index
 from dae.data.builtin import builtin_room
-from dae.data.scan import Scan
+from dae.data.scan import Frame
 from dae.pictures import query_picture, save_picture
 from dae.scene import furnish, instance_masks
 from dae.segment import segment
 
 index, out = Index.open(sys.argv[1]), Path(sys.argv[2])
 depth, instances, camera = builtin_room(1)  # for your own: dae.data.frames.read_frame(path)
-frame = Scan(depth, depth > 0, camera)
+frame = Frame(depth, camera)
 
 # One object, from a click on it.
 mask = segment(frame, clicks=[(530, 305)], method=index.method)
-result = index.search(replace(frame, mask=mask), top=4)
+result = index.search(frame.scan(mask), top=4)
 for match in result.matches:
     print(f"{match.model}: fit error {match.fit_error_cm:.1f} cm")
 save_picture(query_picture(index, result), out / "query.png")

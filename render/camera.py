@@ -21,6 +21,11 @@ class Camera:
     cx: float
     cy: float
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """(3, 3), from camera coordinates to (column · depth, row · depth, depth)."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
     def resized(self, width: int, height: int) -> "Camera":
         """The same field of view on another pixel grid."""
         sx, sy = width / self.width, height / self.height

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from render.formats import GLTF_SUFFIXES, SUFFIXES, read_triangles
 from render.formats.gltf import buffer_uris
+from render.formats.read import GLTF_SUFFIXES, SUFFIXES, read_triangles
 from render.mesh import Model, normalise
 from render.sources import MAX_FILE_BYTES, Archive, Folder, read_all
 
@@ -141,7 +141,7 @@ def up_axis(name: str, up: str | None) -> str:
     """The upward axis of a file, given what the user asked for."""
     axis = (up or "z").lower().removeprefix("+")
     if axis not in UP_AXES:
-        raise ValueError(f"--up must be one of {', '.join(UP_AXES)}, not {up!r}")
+        raise ValueError(f"the up axis must be one of {', '.join(UP_AXES)}, not {up!r}")
     return "y" if _suffix(name) in GLTF_SUFFIXES else axis
 
 

@@ -19,6 +19,7 @@ from render.mesh import Mesh
 from render.raster import NEAR, prepared
 
 GL_CLIP_DISTANCE0 = 0x3000
+GL_ERROR_KINDS = 8
 MOST_ATLAS_PIXELS = 1 << 24  # 128 MB of targets; more views than fit take several draws
 
 _gl_thread = ThreadPoolExecutor(1, "opengl")
@@ -42,8 +43,7 @@ def _open() -> tuple[moderngl.Context, moderngl.Program, moderngl.Framebuffer]:
         context = moderngl.create_context(require=330, standalone=True, **headless)
     except Exception as error:  # moderngl raises nothing more specific
         raise OSError(
-            f"OpenGL 3.3 is not available ({error}); install libEGL and libGL with a driver, "
-            "or use the cpu renderer"
+            f"OpenGL 3.3 is not available ({error}); it needs libEGL and libGL with a driver"
         ) from error
     shaders = files("render") / "shaders"
     program = context.program(
@@ -71,6 +71,9 @@ def _render(
     for name, value in (("size", (width, height)), ("views", views), ("near", NEAR)):
         program[name] = value
 
+    for _ in range(GL_ERROR_KINDS):  # an error stays set until it is read, whoever caused it
+        if context.error == "GL_NO_ERROR":
+            break
     with ExitStack() as stack:
 
         def owned(resource: Any) -> Any:
@@ -94,5 +97,5 @@ def _render(
             drawn = 0, 0, width, len(batch) * height
             atlas.read_into(depth[start : start + views], drawn, components=1, dtype="f4")
         if (error := context.error) != "GL_NO_ERROR":
-            raise OSError(f"OpenGL failed with {error}; use the cpu renderer")
+            raise OSError(f"OpenGL failed with {error}")
     return depth

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+FACES_AT_A_TIME = 100_000  # where a temporary for all would be large
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -68,14 +70,21 @@ def sample_surface(
     mesh: Mesh, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points (count, 3) spread evenly by area, and their unit normals, whose sign is arbitrary."""
-    a, b, c = mesh.vertices[mesh.faces].astype(np.float64).transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
-    areas = np.linalg.norm(normals, axis=1)
-    total = np.cumsum(areas)
+    parts = np.array_split(mesh.faces, -(-len(mesh.faces) // FACES_AT_A_TIME))
+    areas = [np.linalg.norm(_corners(mesh, faces)[1], axis=1) for faces in parts]
+    total = np.cumsum(np.concatenate(areas))
     face = np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])
+    (a, b, c), normals = _corners(mesh, mesh.faces[face])
     root, v = np.sqrt(rng.random((count, 1))), rng.random((count, 1))
-    points = (1 - root) * a[face] + root * ((1 - v) * b[face] + v * c[face])
-    return points.astype(np.float32), (normals[face] / areas[face, None]).astype(np.float32)
+    points = (1 - root) * a + root * ((1 - v) * b + v * c)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return points.astype(np.float32), normals.astype(np.float32)
+
+
+def _corners(mesh: Mesh, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The corners (3, F, 3) of some faces, and normals (F, 3) as long as twice their areas."""
+    a, b, c = corners = mesh.vertices[faces].astype(np.float64).transpose(1, 0, 2)
+    return corners, np.cross(b - a, c - a)
 
 
 def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,9 @@ NEAR = 0.05  # metres; surface closer to the camera's plane is cut away
 SLACK = 1e-7  # pixels added to both ends of a span, so that rounding opens no crack at an edge
 STEP_COST = 8  # starting a span costs about as much as filling this many pixels out of order
 
+# The kernels allocate nothing, and compile faster without reference counts and spare wrappers.
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
 Vertex = tuple[float, float, float]
 
 
@@ -27,7 +30,16 @@ def rasterise(mesh: Mesh, poses: np.ndarray, camera: Camera) -> np.ndarray:
     """
     vertices, faces, matrices = prepared(mesh, poses, camera)
     depth = np.zeros((len(matrices), camera.height, camera.width), np.float32)
-    _rasterise(np.ascontiguousarray(vertices.T, np.float64), faces, matrices, depth)
+    xyz, images = (
+        np.ascontiguousarray(vertices.T, np.float64),
+        depth.reshape(len(depth), camera.height * camera.width),
+    )
+    scratch = (
+        np.empty_like(xyz),
+        np.empty((2, len(vertices)), np.int32),
+        np.empty(len(faces) + 1, np.uint32),
+    )
+    _rasterise(xyz, faces, matrices, camera.width, camera.height, *scratch, images)
     return depth
 
 
@@ -48,7 +60,7 @@ def prepared(
         raise ValueError(f"poses must have shape (N, 4, 4), not {poses.shape}")
     if mesh.vertices.shape[1:] != (3,) or mesh.faces.shape[1:] != (3,):
         raise ValueError("a mesh needs vertices of shape (V, 3) and faces of shape (F, 3)")
-    intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
+    intrinsics = camera.matrix
     if not all(np.isfinite(array).all() for array in (poses, intrinsics, mesh.vertices)):
         raise ValueError("poses, intrinsics and vertices must be finite numbers")
     if mesh.faces.size and not 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices):
@@ -57,17 +69,25 @@ def prepared(
 
 
 @cached
-@njit(nogil=True, error_model="numpy")
-def _rasterise(xyz: np.ndarray, faces: np.ndarray, matrices: np.ndarray, depth: np.ndarray) -> None:
-    """Vertices (3, V), faces (F, 3) and matrices (N, 3, 4) into zeroed images (N, H, W)."""
-    count = xyz.shape[1]
-    views, height, width = depth.shape
-    u, v, q = np.empty(count), np.empty(count), np.empty(count)
-    column, row = np.empty(count, np.int32), np.empty(count, np.int32)
-    pending = np.empty(len(faces) + 1, np.uint32)
-    pixels = depth.reshape(views, height * width)
-    for view in range(views):
-        m, image = matrices[view], pixels[view]
+@njit(nogil=True, **OPTIONS)
+def _rasterise(
+    xyz: np.ndarray,
+    faces: np.ndarray,
+    matrices: np.ndarray,
+    width: int,
+    height: int,
+    projected: np.ndarray,
+    centres: np.ndarray,
+    pending: np.ndarray,
+    images: np.ndarray,
+) -> None:
+    """Vertices (3, V), faces (F, 3) and matrices (N, 3, 4) into zeroed images (N, H·W).
+
+    `projected` (3, V), `centres` (2, V) and `pending` (F + 1,) are scratch space.
+    """
+    u, v, q, column, row = projected[0], projected[1], projected[2], centres[0], centres[1]
+    for view in range(len(images)):
+        m, image = matrices[view], images[view]
         behind = _project(xyz, m, width, height, u, v, q, column, row)
 
         # Most faces of a CAD model fall between pixel centres. Drop them without a branch.
@@ -91,8 +111,7 @@ def _rasterise(xyz: np.ndarray, faces: np.ndarray, matrices: np.ndarray, depth: 
             image[pixel] = np.float32(1) / image[pixel] if image[pixel] > 0 else np.float32(0)
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _homogeneous(xyz: np.ndarray, i: int, m: np.ndarray) -> Vertex:
     x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
     return (
@@ -102,8 +121,7 @@ def _homogeneous(xyz: np.ndarray, i: int, m: np.ndarray) -> Vertex:
     )
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _project(
     xyz: np.ndarray,
     m: np.ndarray,
@@ -127,16 +145,14 @@ def _project(
     return behind
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _next_centre(position: float, size: int) -> int:
     """The first pixel centre at or after `position`, within 0 to `size`."""
     position = position if position > 0 else 0.0
     return math.ceil(position if position < size else float(size))
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _fill(image: np.ndarray, width: int, height: int, a: Vertex, b: Vertex, c: Vertex) -> None:
     """Keep the larger inverse depth in `image` (H·W,) at each pixel centre inside a triangle."""
     (x0, y0, q0), (x1, y1, q1), (x2, y2, q2) = a, b, c
@@ -173,8 +189,7 @@ def _fill(image: np.ndarray, width: int, height: int, a: Vertex, b: Vertex, c: V
             image[pixel] = max(image[pixel], np.float32(inverse))
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _fill_clipped(
     image: np.ndarray,
     width: int,
@@ -202,8 +217,7 @@ def _fill_clipped(
             _fill(image, width, height, middle, _towards(second, third), end)
 
 
-@cached
-@njit(nogil=True, error_model="numpy")
+@njit(no_cpython_wrapper=True, **OPTIONS)
 def _towards(kept: Vertex, goal: Vertex) -> Vertex:
     """Go from one homogeneous point to another, stop at the near plane, and give (u, v, q)."""
     x, y, z = goal

@@ -16,7 +16,7 @@ CHUNK_BYTES = 1 << 16
 UTF8_FLAG = 0x800
 
 
-def is_hidden(part: str) -> bool:
+def is_ignored(part: str) -> bool:
     """Whether a file or folder of this name is ignored. That covers `..` too."""
     return part.startswith(".") or part == "__MACOSX"
 
@@ -34,13 +34,13 @@ class Folder:
         """
         for folder, folders, files in os.walk(self.root):
             prefix = "".join(f"{part}/" for part in Path(folder).relative_to(self.root).parts)
-            folders[:] = [name for name in folders if not is_hidden(name)]
+            folders[:] = [name for name in folders if not is_ignored(name)]
             for name in folders:
                 path = Path(os.path.realpath(Path(folder, name)))
                 if not path.is_relative_to(self.root) or not os.access(path, os.R_OK | os.X_OK):
                     yield prefix + name
             for name in files:
-                if name.lower().endswith(suffixes) and not is_hidden(name):
+                if name.lower().endswith(suffixes) and not is_ignored(name):
                     yield prefix + name
 
     def stamp(self, member: str) -> str:
@@ -76,7 +76,7 @@ class Archive:
     def members(self, suffixes: tuple[str, ...]) -> Iterator[str]:
         """The visible files with these suffixes."""
         for name in self._contents()[1]:
-            if name.lower().endswith(suffixes) and not any(map(is_hidden, name.split("/"))):
+            if name.lower().endswith(suffixes) and not any(map(is_ignored, name.split("/"))):
                 yield name
 
     def stamp(self, member: str) -> str:

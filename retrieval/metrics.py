@@ -201,7 +201,7 @@ def _make_words(
             words[q, own[q]] = LAST
 
 
-@kernel
+@kernel(allocates=True)
 def _score_rankings(words: np.ndarray, length: int, weights: np.ndarray, out: np.ndarray) -> None:
     """For each row of sorted words, write FIGURES and the PR curve of its first `length` items."""
     ranks = np.empty(length + 1, np.uint32)

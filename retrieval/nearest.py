@@ -96,7 +96,7 @@ def _score_bits(word: int) -> int:
     return ordinal if ordinal >= 0 else -ordinal | 0x80000000
 
 
-@kernel
+@kernel(allocates=True)
 def _read_words(words: np.ndarray, k: int, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The scores (N, k) and the items' indices (N, k) in the first columns of rank words (N, ?)."""
     bits, indices = np.empty((len(words), k), np.int32), np.empty((len(words), k), np.int64)
@@ -191,7 +191,7 @@ def _skip_far(cells: np.ndarray, block: int, last: int, query: np.ndarray, radiu
     return last
 
 
-@kernel
+@kernel(allocates=True)
 def _keep_nearest(
     blocks: np.ndarray,
     cells: np.ndarray,

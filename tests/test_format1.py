@@ -18,6 +18,7 @@ from dae import Index, update_index
 from dae.data.frames import read_frame
 from dae.data.scan import Scan
 from dae.methods import make_method
+from dae.methods.saved import load_method, save_method
 from dae.nn import Backend
 from dae.segment import overlap, segment
 from tests.commands import dae
@@ -88,3 +89,19 @@ def test_an_index_is_updated_without_describing_anything_again():
     changes = update_index("dae", "meshes", "index", device="cpu")
     assert str(changes) == "1 added, 0 updated, 1 removed, 5 unchanged, 0 skipped"
     assert "chair/renamed.off" in Index.open("index").names
+
+
+def test_an_index_that_never_recorded_its_source_is_guarded_too():
+    with pytest.raises(ValueError, match="lacks 4 of its 6"):
+        update_index("dae", "meshes/sofa", "index", device="cpu")
+    assert len(Index.open("index")) == 6
+
+
+def test_a_method_refuses_another_encoding_than_it_was_trained_with(monkeypatch):
+    method = Index.open("dae").method
+    Path("again").mkdir()
+    save_method(method, Path("again"))
+    monkeypatch.setattr("dae.methods.default.traits.CEILING", 2.0)
+    for folder in "dae", "again":
+        with pytest.raises(ValueError, match=r"traits\.CEILING = 1\.7, and this code has 2\.0"):
+            load_method(Path(folder), Backend())

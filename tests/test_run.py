@@ -5,18 +5,22 @@ import resource
 import shutil
 import signal
 import time
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import retrieval
-from dae.data.builtin import builtin_models
+from dae import Index
+from dae.data.builtin import builtin_models, builtin_scans
 from dae.methods import trainer as training
 from dae.support.storage import load_tensors
-from tests.commands import dae, start, write_mesh
+from tests.commands import dae, start, write_mesh, write_scan
 
 TINY = "--arch 16-8/8 --categories chair,bed --steps 200 --set views=8 --set copies=2 --device cpu"
-TINY = TINY.split()
+TINY = [*TINY.split(), "--renderer", "cpu"]
 
 
 def weights(run):
@@ -91,8 +95,77 @@ def test_a_run_survives_kills_and_a_full_disk(unbroken, tmp_path):
             while process.poll() is None and not (tmp_path / awaited).exists():
                 time.sleep(0.002)
             process.kill()
+        assert process.returncode == -signal.SIGKILL and (tmp_path / awaited).exists()
+        assert not json.loads((tmp_path / "run.json").read_text())["finished"]
     assert dae(*command).status == 0
     assert_same_run(tmp_path, unbroken)
+
+
+@pytest.fixture
+def scans(tmp_path):
+    """A scan folder of two beds and two chairs. One room has both a training and a test scan."""
+    folder, rows = tmp_path / "scans", ["frame,instance,class,split,scene"]
+    builtin = builtin_scans(1, 1).where(lambda record: record.label in ("bed", "chair"))
+    for kind in "depth", "instance":
+        (folder / kind).mkdir(parents=True)
+    for number, (scan, record) in enumerate(zip(builtin, builtin.records, strict=True)):
+        write_scan(folder, scan)
+        (folder / "depth.png").rename(folder / "depth" / f"{number}.png")
+        (folder / "mask.png").rename(folder / "instance" / f"{number}.png")
+        rows.append(f"{number},1,{record.label},{record.split},room {number % 3}")
+    (folder / "objects.csv").write_text("\n".join(rows))
+    return folder
+
+
+def test_a_bad_test_row_is_found_before_training(scans, tmp_path):
+    table = scans / "objects.csv"
+    table.write_text(table.read_text().replace("3,1,", "3,7,"))
+    outcome = dae("train", *TINY, "--scans", scans, "--out", tmp_path / "run")
+    assert outcome.status == 1 and "line 5" in outcome.err and not (tmp_path / "run").exists()
+
+
+def test_a_shared_room_is_reported_and_an_unread_object_skipped(scans, tmp_path):
+    Image.fromarray(np.zeros((240, 320), np.uint16)).save(scans / "depth" / "2.png")
+    outcome = dae("train", *TINY, "--steps", 1, "--scans", scans, "--out", tmp_path / "run")
+    assert "leaving out instance 1 of the frame 2" in outcome.err
+    assert "on 1 test scans" in outcome.out and "flatter these figures: 1 (room 0)" in outcome.out
+    saved = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert dae("evaluate", tmp_path / "run", "--json").json == saved
+
+
+@pytest.mark.parametrize("changed", ["camera.json", "instance/0.png", "depth/0.png"])
+def test_a_run_does_not_resume_on_other_pixels_or_cameras(scans, tmp_path, monkeypatch, changed):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dae.run._fit", interrupt)
+    command = "train", *TINY, "--scans", scans, "--out", tmp_path / "run", "--resume"
+    assert dae(*command).status == dae(*command).status == 130
+    path = scans / changed
+    if changed == "camera.json":
+        path.write_text(path.read_text().replace("1000", "1100"))
+    else:
+        Image.fromarray(np.roll(Image.open(path), 1)).save(path)
+    assert "have changed since it was started" in dae(*command).err
+
+
+def test_the_renderer_is_recorded_and_has_its_own_views(unbroken, tmp_path):
+    def renderers(run):
+        return json.loads((run / "run.json").read_text())["renderers"]
+
+    outcome = dae("train", *TINY, "--renderer", "gl", "--out", tmp_path)
+    if "OpenGL 3.3 is not available" in outcome.err:
+        pytest.skip("there is no OpenGL")
+    assert renderers(unbroken) == ["cpu"] and renderers(tmp_path)[0].startswith("gl (")
+    assert not np.array_equal(*(weights(run)["encoder.0.bias"] for run in (unbroken, tmp_path)))
+
+
+def test_the_metric_does_not_change_the_ranking_rule(unbroken):
+    index, scan = Index.open(unbroken), next(iter(builtin_scans(1, 0)))
+    method = copy(index.method)
+    method.settings = replace(method.settings, metric="cosine")
+    usual, other = (each.search(scan, 5).matches for each in (index, Index(unbroken, method)))
+    assert [(m.model, m.score) for m in other] == [(m.model, m.score) for m in usual]
 
 
 def test_nothing_is_overwritten(unbroken, tmp_path):
@@ -124,7 +197,7 @@ def test_a_diverging_run_stops_with_a_message(tmp_path):
         ("--arch 99999-99999/", "limit"),
         ("--steps 0", "steps must be"),
         ("--set nope=1", "no setting 'nope'"),
-        ("--size chair=1000", "--size chair"),
+        ("--size chair=1000", "the size of chair"),
         ("--size lamp=1", "no mesh of lamp"),
         ("--categories chair,lamp", "no mesh of lamp"),
         ("--meshes nowhere", "no such file"),
@@ -166,6 +239,14 @@ def test_a_newer_format_is_refused(unbroken, monkeypatch):
     monkeypatch.setattr("dae.support.storage.FORMAT", 0)
     for command in ("evaluate", unbroken), ("train", "--resume", "--out", unbroken):
         assert "upgrade depth-dae" in dae(*command).err
+
+
+def test_an_export_replaces_only_an_earlier_one(unbroken, tmp_path):
+    command = "evaluate", unbroken, "--export", tmp_path, "--no-rerank"
+    (tmp_path / "names.json").write_text("mine")
+    assert "--force" in dae(*command).err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert dae(*command, "--force").status == dae(*command).status == 0
 
 
 def test_exported_distances_score_the_same(unbroken, tmp_path):

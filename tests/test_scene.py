@@ -13,8 +13,7 @@ from PIL import Image
 from dae.cli import main
 from dae.data.builtin import builtin_room
 from dae.data.scan import Scan
-from dae.geometry.ground import grounded
-from dae.index.search import Index
+from dae.index import Index
 from dae.scene import prompt_masks
 from dae.segment import overlap
 from render.camera import NYU, placement, tilted_up, transform, world_to_camera
@@ -144,7 +143,7 @@ def test_each_click_and_box_is_one_object(scene, room, tmp_path, capsys):
 
 def test_clicks_part_a_monitor_from_its_desk():
     depth, instances, camera = builtin_room(1)
-    masks = prompt_masks(grounded(Scan(depth, depth > 0, camera)), [(405, 250), (475, 155)])
+    masks = prompt_masks(Scan(depth, depth > 0, camera), [(405, 250), (475, 155)])
     assert overlap(masks[1], instances == 2) > 0.6 and overlap(masks[2], instances == 3) > 0.6
 
 

@@ -1,4 +1,4 @@
-"""The `dae` command. Each module here is one subcommand, with `configure` and `run`.
+"""The `dae` command. Each of COMMANDS is a module here, with `configure` and `run`.
 
 Heavy imports stay inside `run`, so that help is instant.
 """
@@ -8,6 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from dae.cli.advice import ADVICE, AFTER_INTERRUPT
+from dae.support.errors import advised
 from dae.support.tables import printable
 
 COMMANDS = {
@@ -37,11 +39,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Bad input ends in a message and status 1, not in a traceback."""
     arguments = parse(sys.argv[1:] if argv is None else argv)
+    command = arguments.command
     try:
-        return import_module(f"dae.cli.{arguments.command}").run(arguments) or 0
+        with import_module("dae.cli.notices").notices(command):
+            return import_module(f"dae.cli.{command}").run(arguments) or 0
     except (ValueError, OSError, MemoryError) as error:
-        print(f"dae {arguments.command}: error: {printable(str(error))}", file=sys.stderr)
+        print(f"dae {command}: error: {printable(advised(error, ADVICE))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
-        print(f"dae {arguments.command}: interrupted. {interrupt}", file=sys.stderr)
+        words = filter(None, [str(interrupt), AFTER_INTERRUPT.get(command)])
+        print(f"dae {command}: interrupted.", *words, file=sys.stderr)
         return 130

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dae.cli.options import add_device
+from dae.cli.options import add_device, add_force
 
 if TYPE_CHECKING:
-    from dae.data.scan import ScanSet
+    from dae.data.labelled import ScanSet
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -38,6 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--per-class", action="store_true", help="also print each class's figures")
     add("--json", action="store_true", help="print JSON")
+    add_force(parser)
     add_device(parser)
 
 
@@ -67,7 +68,7 @@ def _of_matrix(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     from dae.evaluation.scores import evaluate_simulated
-    from dae.index.search import Index
+    from dae.index import Index
     from dae.support.tables import table
 
     if arguments.scans or arguments.prompt or arguments.export:
@@ -83,17 +84,21 @@ def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    from dae.evaluation.matrices import export_distances
+    from dae.evaluation.matrices import EXPORTED, export_distances
     from dae.evaluation.scores import evaluate_index, evaluate_prompted
-    from dae.index.search import Index
+    from dae.index import Index
+    from dae.support.outputs import check_outputs, note_outputs
     from dae.support.tables import metrics_table
 
+    outputs = [arguments.export / name for name in EXPORTED] if arguments.export else []
+    check_outputs(outputs, [], arguments.force)
     index = Index.open(arguments.source, arguments.device)
-    scans, synthetic = _test_scans(arguments)
+    scans, synthetic = _scans(arguments, set(index.labels))
     if arguments.prompt and arguments.export:
         raise ValueError("--export writes the distances of the true masks, and takes no --prompt")
     if arguments.export:
         export_distances(index, scans, arguments.export)
+        note_outputs(outputs)
     if arguments.prompt:
         metrics = evaluate_prompted(index, scans, arguments.prompt, arguments.rerank)
     else:
@@ -102,11 +107,12 @@ def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     return metrics, metrics_table(metrics, arguments.per_class)
 
 
-def _test_scans(arguments: Namespace) -> "tuple[ScanSet, bool]":
-    """The test scans, and whether they are the built-in ones."""
+def _scans(arguments: Namespace, classes: set[str]) -> "tuple[ScanSet, bool]":
+    """The labelled scans, checked, and whether they are the built-in ones."""
     from dae.data.builtin import builtin_scans
-    from dae.data.formats.folder import read_scans
-    from dae.methods import RUN_FILE
+    from dae.data.folder import read_scans
+    from dae.data.labelled import survey
+    from dae.methods.saved import RUN_FILE
     from dae.run import read_run
 
     path, raw, synthetic = arguments.scans, arguments.raw, False
@@ -119,7 +125,10 @@ def _test_scans(arguments: Namespace) -> "tuple[ScanSet, bool]":
         raise ValueError(
             f"{arguments.source}: has no scans of its own; give --scans or --simulated"
         )
-    scans = (read_scans(path, raw) if path else builtin_scans()).where(lambda r: r.split == "test")
-    if not len(scans):
+    if not path:
+        return builtin_scans(), True
+    scans = read_scans(path, raw)
+    if not any(record.split == "test" for record in scans.records):
         raise ValueError(f"{path}: has no object whose split is test")
-    return scans, synthetic
+    usable = set(survey(scans.where(lambda record: record.label in classes), path)[0].records)
+    return scans.where(lambda record: record in usable or record.label not in classes), False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dae.cli.options import numbers
 
 if TYPE_CHECKING:
-    from dae.data.scan import Scan
+    from dae.data.scan import Frame
 
 
 def add_frame_options(parser: ArgumentParser) -> None:
@@ -42,11 +42,18 @@ def add_frame_options(parser: ArgumentParser) -> None:
     )
 
 
-def load_frame(arguments: Namespace) -> "Scan":
-    """The frame, with every reading in its mask."""
+def load_frame(arguments: Namespace) -> "Frame":
+    """The frame that those options name."""
     from dae.data.frames import read_frame
-    from dae.data.scan import Scan
-    from dae.geometry.ground import with_ground
+    from dae.data.scan import Frame
 
     depth, camera = read_frame(arguments.depth, arguments.camera, arguments.depth_scale)
-    return with_ground(Scan(depth, depth > 0, camera), arguments.up_vector, arguments.camera_height)
+    return Frame(depth, camera, arguments.up_vector, arguments.camera_height)
+
+
+def frame_inputs(arguments: Namespace, *others: Path | None) -> list[Path]:
+    """Every file that a command reads: the frame's, the index's, and `others`."""
+    from dae.data.frames import camera_places
+
+    cameras = [Path(arguments.camera)] if arguments.camera else camera_places(arguments.depth)
+    return [arguments.depth, *cameras, *arguments.index.glob("*"), *filter(None, others)]

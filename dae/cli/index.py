@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from dae.cli.options import add_device, add_up_axis
+from dae.cli.options import add_device, add_renderer, add_up_axis
 
 SOME_SKIPPED = 3  # the exit status; argparse has 2
 
@@ -12,8 +12,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run, or an index made from it")
     parser.add_argument("meshes", type=Path, metavar="MESHES", help="a folder or zip of meshes")
     parser.add_argument("--out", type=Path, metavar="INDEX", required=True, help="its folder")
+    parser.add_argument("--add", action="store_true", help="beside the index's other sources")
+    parser.add_argument(
+        "--prune",
+        action="store_true",
+        help="let many models go that MESHES no longer has, or let it replace the other sources",
+    )
     add_up_axis(parser)
     add_device(parser)
+    add_renderer(parser)
     parser.add_argument(
         "--scheduler",
         metavar="ADDRESS",
@@ -25,7 +32,8 @@ def run(arguments: Namespace) -> int:
     from dae.index.update import update_index
     from dae.support.progress import say
 
-    options = {name: getattr(arguments, name) for name in ("up", "device", "scheduler")}
+    names = "up", "add", "prune", "device", "renderer", "scheduler"
+    options = {name: getattr(arguments, name) for name in names}
     changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)
     for fault in changes.skipped:
         say(f"Skipped {fault}")

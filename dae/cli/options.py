@@ -14,6 +14,22 @@ def add_device(parser: ArgumentParser, default: str = "auto") -> None:
     )
 
 
+def add_renderer(parser: ArgumentParser) -> None:
+    """Add --renderer."""
+    parser.add_argument(
+        "--renderer",
+        choices=("auto", "gl", "cpu"),
+        default="auto",
+        help="auto takes hardware OpenGL if a test draw is right, and else the CPU rasteriser",
+    )
+
+
+def add_force(parser: ArgumentParser) -> None:
+    """Add --force."""
+    text = "replace files that are not an earlier output; an input is never replaced"
+    parser.add_argument("--force", action="store_true", help=text)
+
+
 def add_up_axis(parser: ArgumentParser) -> None:
     """Add --up, for mesh files."""
     parser.add_argument(

@@ -5,14 +5,14 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dae.cli.frame_options import add_frame_options, load_frame
-from dae.cli.options import add_device, numbers
+from dae.cli.frame_options import add_frame_options, frame_inputs, load_frame
+from dae.cli.options import add_device, add_force, numbers
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from dae.data.scan import Scan
-    from dae.index.search import Index, Result
+    from dae.data.scan import Frame
+    from dae.index import Index, Result
 
 LIKELY = 0.02  # classes less probable than this are not printed
 WHOLE_ROOM = 0.8  # a frame with readings in more than this share of its columns is no lone object
@@ -33,30 +33,33 @@ def configure(parser: ArgumentParser) -> None:
     add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
     add("--picture", type=Path, metavar="FILE", help="save the scan and its posed matches as PNG")
     add("--json", action="store_true", help="print JSON, with each model's transform")
+    add_force(parser)
     add_device(parser, "cpu")
 
 
 def run(arguments: Namespace) -> None:
-    from dataclasses import replace
-
-    from dae.index.search import Index
+    from dae.index import Index
+    from dae.support.outputs import check_outputs, note_outputs
     from dae.support.progress import say
 
+    outputs = [arguments.picture] if arguments.picture else []
+    check_outputs(outputs, frame_inputs(arguments, arguments.mask), arguments.force)
     frame = load_frame(arguments)
     index = Index.open(arguments.index, arguments.device)
-    scan = replace(frame, mask=_mask(arguments, frame, index))
+    scan = frame.scan(_mask(arguments, frame, index))
     result = index.search(scan, arguments.top, arguments.rerank)
     if arguments.picture:
         from dae.pictures import query_picture, save_picture
 
         save_picture(query_picture(index, result), arguments.picture)
+        note_outputs(outputs)
     print(json.dumps(result.as_dict()) if arguments.json else _text(result))
     if result.matches[0].poor_fit:
         say("The first model fits poorly: the catalogue may lack this shape, or the mask is off")
 
 
-def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
-    from dae.data.formats.depth import read_mask
+def _mask(arguments: Namespace, frame: "Frame", index: "Index") -> "np.ndarray":
+    from dae.data.formats.masks import read_mask
 
     prompts = arguments.click, arguments.exclude, arguments.box
     if arguments.mask and any(prompts):
@@ -68,12 +71,12 @@ def _mask(arguments: Namespace, frame: "Scan", index: "Index") -> "np.ndarray":
 
         return segment(frame, *prompts, index.method)
     if not arguments.mask:
-        if frame.mask.any(axis=0).mean() > WHOLE_ROOM:
+        if frame.depth.any(axis=0).mean() > WHOLE_ROOM:
             raise ValueError(
                 f"{arguments.depth}: shows more than a cut-out object; "
                 "say which with --mask, --click X,Y or --box X0,Y0,X1,Y1"
             )
-        return frame.mask
+        return frame.depth > 0
     mask = read_mask(arguments.mask, frame.depth.shape, arguments.instance)
     if not frame.depth[mask].any():
         raise ValueError(f"{arguments.mask}: covers no reading of {arguments.depth}")
@@ -89,5 +92,7 @@ def _text(result: "Result") -> str:
     )
     text = table(["rank", "model", "score", "fit error"], rows)
     classes = sorted(result.probabilities.items(), key=lambda item: -item[1])
-    likely = ", ".join(f"{name} {chance:.0%}" for name, chance in classes if chance >= LIKELY)
+    likely = ", ".join(
+        f"{name} {probability:.0%}" for name, probability in classes if probability >= LIKELY
+    )
     return f"{text}\n\nClass: {printable(likely)}" if likely else text

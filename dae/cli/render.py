@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from dae.cli.options import add_up_axis
+from dae.cli.options import add_force, add_renderer, add_up_axis
 
 DEPTH_SCALE = 1000  # stored units per metre
 
@@ -16,12 +16,8 @@ def configure(parser: ArgumentParser) -> None:
         "--out", type=Path, metavar="FOLDER", help="where to write (default: NAME_views)"
     )
     add_up_axis(parser)
-    parser.add_argument(
-        "--renderer",
-        choices=("auto", "gl", "cpu"),
-        default="auto",
-        help="auto takes hardware OpenGL if there is any, and else the CPU rasteriser",
-    )
+    add_renderer(parser)
+    add_force(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -29,25 +25,27 @@ def run(arguments: Namespace) -> None:
     from PIL import Image
 
     from dae.pictures import save_picture
+    from dae.support.outputs import check_outputs, note_outputs
     from dae.support.progress import say
-    from dae.support.storage import write_atomically
+    from dae.support.storage import check_unused, write_atomically
     from render.collection import Collection, up_axis
-    from render.depth import choose_renderer, render_depth
+    from render.depth import choose_renderer
     from render.sheet import contact_sheet
-    from render.views import VIEW_CAMERA, standard_views
+    from render.views import VIEW_CAMERA, VIEW_COUNT, standard_views
 
     collection = Collection(arguments.mesh)
     if len(collection) > 1:
         raise ValueError(f"{arguments.mesh}: holds {len(collection)} meshes; name one mesh file")
     model = collection.load(collection.names[0], arguments.up)
     out = arguments.out or Path(f"{Path(model.name).stem}_views")
-    if out.exists() and any(out.iterdir()) and not (out / "poses.json").exists():
-        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+    names = [f"depth/{index:02d}.png" for index in range(VIEW_COUNT)]
+    outputs = [out / name for name in (*names, "poses.json", "camera.json", "sheet.png")]
+    check_outputs(outputs, [arguments.mesh], arguments.force)
+    if not (arguments.force or (out / "poses.json").exists()):
+        check_unused(out)
 
-    renderer = choose_renderer(arguments.renderer)
-    poses = standard_views(model.mesh)
-    views = render_depth(model.mesh, poses, VIEW_CAMERA, renderer)
-    names = [f"depth/{index:02d}.png" for index in range(len(views))]
+    renderer, poses = choose_renderer(arguments.renderer), standard_views(model.mesh)
+    views = renderer.render(model.mesh, poses, VIEW_CAMERA)
     from_file = dict(zip(names, (poses @ model.from_file).tolist(), strict=True))
     write_atomically(out / "poses.json", json.dumps(from_file))
     camera = asdict(VIEW_CAMERA) | {"depth_scale": DEPTH_SCALE}
@@ -59,4 +57,5 @@ def run(arguments: Namespace) -> None:
         "on the floor, name its upward axis with --up."
     )
     save_picture(contact_sheet(model.mesh, views, caption), out / "sheet.png")
+    note_outputs(outputs)
     say(f"Rendered {len(views)} views with the {renderer} renderer. Look at {out / 'sheet.png'}")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from dae.cli.options import add_data, add_device
+from dae.cli.options import add_data, add_device, add_renderer
 from dae.reproduce import TITLES
 
 CLASS_SETS = ("5", "7", "10")
@@ -26,6 +26,7 @@ def configure(parser: ArgumentParser) -> None:
         help="reduced has smaller images and fewer steps (default: full on a GPU, else reduced)",
     )
     add_device(parser)
+    add_renderer(parser)
     add(
         "--out",
         type=Path,
@@ -60,7 +61,7 @@ def run(arguments: Namespace) -> None:
     size = SIZES[arguments.size or ("full" if ops.name == "cuda" else "reduced")]
     out = arguments.out or Path("runs", f"reproduce-{size.name}{'-synthetic' * request.synthetic}")
     say(f"Device: {why}\nAt {size}")
-    summary, sections = reproduce(request, names, sets, size, ops, out)
+    summary, sections = reproduce(request, names, sets, size, ops, out, arguments.renderer)
     tables = (part for name in names for part in sections[name].parts if isinstance(part, Table))
     print(printable(summary), *tables, sep="\n\n")
     say(f"The report is {out / REPORT_FILE}, and its tables are in {out / 'tables'}")

@@ -5,14 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dae.cli.frame_options import add_frame_options, load_frame
-from dae.cli.options import add_device, numbers
+from dae.cli.frame_options import add_frame_options, frame_inputs, load_frame
+from dae.cli.options import add_device, add_force, numbers
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from dae.data.scan import Scan
-    from dae.index.search import Index
+    from dae.data.scan import Frame
+    from dae.index import Index
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,34 +28,35 @@ def configure(parser: ArgumentParser) -> None:
         add(name, type=kind, metavar=form, action="append", default=[], help=f"{text}; repeatable")
     add("--out", type=Path, required=True, metavar="FILE.glb", help="FILE.json gets the placements")
     add("--points", action="store_true", help="put the scan's points in the scene too")
-    add("--force", action="store_true", help="replace those two files if they exist")
     add("--json", action="store_true", help="print the placements as JSON")
+    add_force(parser)
     add_device(parser, "cpu")
 
 
 def run(arguments: Namespace) -> None:
-    from dae.index.search import Index
+    from dae.index import Index
     from dae.scene import furnish
+    from dae.support.outputs import check_outputs, note_outputs
     from dae.support.progress import say
     from dae.support.storage import write_atomically, write_json
 
     if arguments.out.suffix.lower() != ".glb":
         raise ValueError(f"{arguments.out}: --out must end in .glb")
     listing = arguments.out.with_suffix(".json")
-    for path in arguments.out, listing:
-        if path.exists() and not arguments.force:
-            raise ValueError(f"{path}: exists; give another --out, or --force to replace it")
+    outputs = arguments.out, listing
+    check_outputs(outputs, frame_inputs(arguments, arguments.instances), arguments.force)
     frame, index = load_frame(arguments), Index.open(arguments.index, arguments.device)
     scene = furnish(index, frame, _masks(arguments, frame, index))
     placements = scene.placements()
     write_atomically(arguments.out, scene.glb(arguments.points))
     write_json(listing, placements)
+    note_outputs(outputs)
     print(json.dumps(placements) if arguments.json else _text(placements))
     say(f"Wrote {arguments.out} and {listing}")
 
 
-def _masks(arguments: Namespace, frame: "Scan", index: "Index") -> "dict[int, np.ndarray]":
-    from dae.data.formats.depth import read_instances
+def _masks(arguments: Namespace, frame: "Frame", index: "Index") -> "dict[int, np.ndarray]":
+    from dae.data.formats.masks import read_instances
     from dae.scene import instance_masks, prompt_masks
     from dae.support.progress import say
 

@@ -19,13 +19,13 @@ def run(arguments: Namespace) -> None:
     import threading
     import webbrowser
 
-    from dae.index.search import Index
+    from dae.index import Index
     from dae.support.progress import say
     from dae.web import create_app, listen, make_server
 
     index = Index.open(arguments.index, arguments.device)
     with listen(arguments.port) as listener:
-        say("Warming up; the first start after installing compiles kernels")
+        say("Warming up")
         server = make_server(create_app(index))
         address = "http://{}:{}/".format(*listener.getsockname())
         print(f"Serving {len(index):,} models at {address} (Ctrl-C stops)", flush=True)

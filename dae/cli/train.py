@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dae.cli.options import add_data, add_device
-from dae.methods import METHODS, RUN_FILE
+from dae.cli.options import add_data, add_device, add_renderer
+from dae.methods import METHODS
 
 if TYPE_CHECKING:
     from dae.run import Request
@@ -46,16 +46,18 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--seed", type=int, metavar="N", help="fixes the result (default: 0)")
     add_device(parser)
+    add_renderer(parser)
     add(
         "--precision",
         choices=("auto", "fp32", "bf16", "bf16-state"),
-        help="of the GPU's kernels (default: bf16 on tensor cores, with fp32 sums and weights)",
+        help="of the GPU's kernels (default: bf16-state on tensor cores, and else fp32)",
     )
     add("--out", type=Path, metavar="RUN", help="default: runs/METHOD, numbered if that exists")
     add("--resume", action="store_true", help="finish an interrupted run, with its own options")
 
 
 def run(arguments: Namespace) -> None:
+    from dae.methods.saved import RUN_FILE
     from dae.run import METRICS_FILE, Request, read_run, train
     from dae.support.progress import say
     from dae.support.storage import read_json
@@ -75,7 +77,7 @@ def run(arguments: Namespace) -> None:
     elif arguments.resume:
         say(f"{out} has no run to resume, so a new one starts")
     if not finished:
-        train(request, out, arguments.device, arguments.resume)
+        train(request, out, arguments.device, arguments.resume, arguments.renderer)
     say(f"The run is in {out}")
     if (out / METRICS_FILE).exists():
         print(metrics_table(read_json(out / METRICS_FILE)))

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from dae.data.scan import Frame, Record, ScanSet
+from dae.data.formats.table import Record
+from dae.data.labelled import LabelledFrame, ScanSet
 from render import sensor
 from render.camera import NYU, placement, tilted_up, world_to_camera
 from render.furniture import STYLES, TYPICAL, make_furniture
@@ -54,7 +55,7 @@ def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int
                 records.append(Record(frame, 1, label, split, scene))
                 recipes[frame] = label, (seed, stream, index, number)
 
-    def read_frame(frame: str) -> Frame:
+    def read_frame(frame: str) -> LabelledFrame:
         label, key = recipes[frame]
         rng = _stream(*key)
         piece = make_furniture(label, int(rng.integers(STYLES)), rng)
@@ -67,12 +68,12 @@ def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int
             camera=SCAN_CAMERA,
             rough=True,
         )
-        return Frame(scan.depth, scan.mask.astype(np.uint8), SCAN_CAMERA)
+        return LabelledFrame(scan.depth, scan.mask.astype(np.uint8), SCAN_CAMERA)
 
     return ScanSet(tuple(records), read_frame)
 
 
-def builtin_room(seed: int = 0) -> Frame:
+def builtin_room(seed: int = 0) -> LabelledFrame:
     """A 640x480 frame of a furnished room. Its objects are numbered from 1.
 
     Seeds take turns at a bedroom, a living room and a bathroom.
@@ -103,7 +104,7 @@ def builtin_room(seed: int = 0) -> Frame:
     instances = np.zeros(depth.shape, np.uint8)
     for number, piece in enumerate(objects, 1):
         instances[draw(depth, piece, view, NYU)] = number
-    return Frame(sensor.add_noise(depth, rng), instances, NYU)
+    return LabelledFrame(sensor.add_noise(depth, rng), instances, NYU)
 
 
 def _stream(*key: int) -> np.random.Generator:

@@ -1,17 +1,21 @@
 """Gather the models and scans that a command names, and split the scans by room."""
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from dae.data.builtin import builtin_models, builtin_scans
-from dae.data.formats.folder import class_name, read_scans
+from dae.data.folder import read_scans
+from dae.data.formats.table import class_name
+from dae.data.labelled import ScanSet, survey
 from dae.data.models import load_models
-from dae.data.scan import ScanSet
-from dae.methods.base import TrainingData
-from dae.support.progress import say, track
+from dae.support.errors import InputError, warn
+from dae.support.progress import track
 from render.collection import Collection
 from render.mesh import Model
 
@@ -22,18 +26,37 @@ VALIDATION_SHARE = 0.25  # of the training scans
 
 
 @dataclass(frozen=True)
-class Dataset:
-    """Labelled models, and the scans of their classes in both splits."""
+class TrainingData:
+    """Models and real scans, all of the given classes. Either set of scans may be empty."""
 
     classes: tuple[str, ...]
     models: Sequence[Model]
     scans: ScanSet
+    validation: ScanSet
+
+    def class_numbers(self, labels: Sequence[str]) -> np.ndarray:
+        """Each label's position in `classes`."""
+        return np.array([self.classes.index(label) for label in labels], np.int32)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled models, and the scans of their classes in both splits.
+
+    `digests` change with what was loaded: "data" with the meshes and the list of scans, and
+    "pixels" with the scans' depth, masks and cameras.
+    """
+
+    classes: tuple[str, ...]
+    models: Sequence[Model]
+    scans: ScanSet
+    digests: dict[str, str] = field(default_factory=dict)
 
     def of_classes(self, classes: Sequence[str]) -> "Dataset":
         """The part that has these classes."""
         missing = sorted(set(classes) - {model.label for model in self.models})
         if missing:
-            raise ValueError(f"--categories: there is no mesh of {', '.join(missing)}")
+            raise InputError(f"there is no mesh of {', '.join(missing)}", "categories")
         models = [model for model in self.models if model.label in classes]
         return Dataset(
             tuple(sorted(set(classes))), models, self.scans.where(lambda r: r.label in classes)
@@ -82,29 +105,33 @@ def load_dataset(
     classes = wanted or sorted({model.label for model in models})
     dataset = Dataset((), models, scan_set).of_classes(classes)
     if len(dataset.classes) < 2:
-        raise ValueError(
-            f"{meshes or '--categories'}: training needs meshes of at least two classes, with a "
-            "folder for each. To search meshes that have no classes, use `dae index`"
+        raise InputError(
+            f"{categories or meshes}: training needs meshes of at least two classes, with a folder "
+            "for each",
+            "classes",
         )
-    if scans and not len(dataset.scans):
-        raise ValueError(f"{scans}: no object is of the classes {', '.join(dataset.classes)}")
     if not wanted and (others := {r.label for r in scan_set.records} - set(classes)):
-        say(f"Leaving out the scans of {len(others)} classes that have no mesh")
-    return dataset
+        warn(f"Leaving out the scans of {len(others)} classes that have no mesh")
+    listed = [(m.name, m.label, m.mesh.digest) for m in dataset.models], dataset.scans.records
+    usable, pixels = survey(dataset.scans, scans) if scans else (dataset.scans, "")
+    if scans and not len(usable):
+        raise ValueError(f"{scans}: no object is of the classes {', '.join(dataset.classes)}")
+    digest = hashlib.sha256(json.dumps(listed).encode()).hexdigest()[:32]
+    return replace(dataset, scans=usable, digests={"data": digest, "pixels": pixels})
 
 
 def _labelled_models(path: Path, wanted: Sequence[str] | None, up: str | None) -> list[Model]:
     collection = Collection(path)
     labels = {name: class_name(collection.label(name)) for name in collection.names}
     if unlabelled := [name for name, label in labels.items() if not label]:
-        say(f"Leaving out {len(unlabelled)} meshes in no class folder, such as {unlabelled[0]}")
+        warn(f"Leaving out {len(unlabelled)} meshes in no class folder, such as {unlabelled[0]}")
     names = [name for name, label in labels.items() if label and (not wanted or label in wanted)]
     models = []
     for loaded in track(load_models(collection, names, up), "loading meshes", len(names)):
         if isinstance(loaded, Model):
             models.append(loaded)
         else:
-            say(f"Skipped {loaded}")
+            warn(f"Skipped {loaded}")
     return models
 
 

@@ -1,27 +1,26 @@
 """One depth frame with its camera, from files or from arrays.
 
-What cannot be right is an error. What is assumed, or merely unusual, is said aloud.
+What cannot be right is an error. What is assumed, or merely unusual, is a warning.
 """
 
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dae.data.formats.cameras import CAMERA_HELP, CameraSpec, fit_camera, is_centred, read_camera
+from dae.data.formats.cameras import CameraSpec, fit_camera, is_centred, read_camera
 from dae.data.formats.depth import (
-    SCALE_HELP,
     DepthScale,
+    camera_unit,
     check_is_depth,
     clean_depth,
-    clean_mask,
-    is_plausible,
     median_reading,
-    units_per_metre,
 )
+from dae.data.formats.masks import clean_mask
 from dae.data.formats.pixels import Source, read_pixels, source_name
 from dae.data.scan import Scan
-from dae.support.progress import say
+from dae.support.errors import InputError, warn
 from render.camera import Camera
 
 # Medians outside this range are possible, but so is a mix-up of millimetres and TUM's units.
@@ -48,24 +47,18 @@ def checked_scan(
     mask: np.ndarray,
     camera: CameraSpec,
     depth_scale: DepthScale | None = None,
+    up: ArrayLike | None = None,
+    height: float | None = None,
 ) -> Scan:
     """A scan from arrays, checked as files are. `camera` may also be a file or a preset's name."""
     depth = np.asanyarray(depth)
     check_is_depth(depth, "depth")
     depth, camera = _frame(depth, camera, depth_scale, "depth")
-    mask = clean_mask(mask, depth.shape)
-    if not depth[mask].any():
+    direction = None if up is None else np.asarray(up)
+    scan = Scan(depth, clean_mask(mask, depth.shape), camera, direction, height)
+    if not scan.depth[scan.mask].any():
         raise ValueError("the depth image has no readings inside the mask")
-    return Scan(depth, mask, camera)
-
-
-def camera_unit(stored: np.ndarray, camera_scale: DepthScale | None) -> DepthScale | None:
-    """The camera's scale, or None for floats that are plausible in metres and not at that scale."""
-    if camera_scale is None or stored.dtype.kind != "f":
-        return camera_scale
-    median = median_reading(stored)
-    is_metres = is_plausible(median) and not is_plausible(median / units_per_metre(camera_scale))
-    return None if is_metres else camera_scale
+    return scan
 
 
 def _frame(
@@ -76,23 +69,29 @@ def _frame(
     scale = camera_unit(stored, camera_scale) if depth_scale is None else depth_scale
     depth = clean_depth(stored, scale, name)
     if scale is None and camera_scale is not None:
-        say(f"{name}: holds floats, which are read as metres; --depth-scale overrides that")
+        warn(f"{name}: holds floats, which are read as metres", "depth_scale")
     if not USUAL_METRES[0] <= (median := median_reading(depth)) <= USUAL_METRES[1]:
-        say(f"{name}: warning: the median depth of {median:.2f} m is unusual. {SCALE_HELP}")
+        warn(f"{name}: the median depth of {median:.2f} m is unusual", "depth_scale")
     if camera != given:
-        say(
+        warn(
             f"{name}: the intrinsics are for {given.width}x{given.height} and were scaled to "
-            f"{camera.width}x{camera.height}; if the image is a crop, give its own with --camera"
+            f"{camera.width}x{camera.height}, which is wrong for a crop",
+            "intrinsics",
         )
     if not is_centred(camera):
-        say(f"{name}: warning: the principal point is far from the centre; check --camera")
+        warn(f"{name}: the principal point is far from the centre", "intrinsics")
     return depth, camera
+
+
+def camera_places(depth_file: Path) -> list[Path]:
+    """Where a depth image's own camera.json may be: beside it, or in its scan folder."""
+    folder = depth_file.absolute().parent
+    folders = (folder, folder.parent) if folder.name == "depth" else (folder,)
+    return [place / "camera.json" for place in folders]
 
 
 def _find_camera(depth_source: Source) -> Path:
     if isinstance(depth_source, str | PathLike):
-        folder = Path(depth_source).absolute().parent
-        for place in (folder, folder.parent) if folder.name == "depth" else (folder,):
-            if (place / "camera.json").is_file():
-                return place / "camera.json"
-    raise ValueError(f"{source_name(depth_source)}: its intrinsics are not known. {CAMERA_HELP}")
+        for path in filter(Path.is_file, camera_places(Path(depth_source))):
+            return path
+    raise InputError(f"{source_name(depth_source)}: its intrinsics are not known", "camera")

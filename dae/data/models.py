@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from dae.data.formats.table import class_name
+from dae.support.cache import cached
 from dae.support.parallel import thread_map
-from dae.support.storage import Tensors, cached
+from dae.support.storage import Tensors
 from render.collection import Collection, up_axis
 from render.mesh import Mesh, Model
-
-VERSION = 1  # raise it when the readers or `normalise` give other results
 
 
 def load_model(collection: Collection, name: str, up: str | None = None) -> Model:
@@ -19,7 +18,7 @@ def load_model(collection: Collection, name: str, up: str | None = None) -> Mode
         mesh = model.mesh
         return {"vertices": mesh.vertices, "faces": mesh.faces, "from_file": model.from_file}
 
-    arrays = cached("meshes", (VERSION, collection.content_key(name), up_axis(name, up)), read)
+    arrays = cached("meshes", (collection.content_key(name), up_axis(name, up)), read)
     mesh = Mesh(arrays["vertices"], arrays["faces"])
     return Model(name, class_name(collection.label(name)), mesh, arrays["from_file"])
 

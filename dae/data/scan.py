@@ -1,76 +1,93 @@
-"""One object in one depth frame, and labelled collections of them."""
+"""A depth frame, and one object in it.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import NamedTuple, TypeVar
+Methods and fits work in the frame's world (see `Ground`), on oriented points that no longer know
+their pixels. So an object that several cameras saw is several scans in one world, and one that no
+camera saw is such points alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from dae.support.parallel import thread_map
+from dae.geometry.bounds import Bounds, mask_bounds
+from dae.geometry.ground import Ground, estimate_ground
+from dae.geometry.patches import Patches, split_into_patches
+from dae.geometry.sparse import closed_mask, filled_depth
+from dae.support.errors import InputError
 from render.camera import Camera
+from retrieval.compiled.jit import plain
 
-T = TypeVar("T")
+HIGHEST = 10.0  # metres, of a camera
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What one camera saw: `depth` (H, W) in float32 metres, and 0 where there is no reading.
+
+    `up` (3,), in camera coordinates, and the camera's `height` above the floor are given where
+    they are known. What follows from a frame is computed once, for all the objects in it.
+    """
+
+    depth: np.ndarray
+    camera: Camera
+    up: np.ndarray | None = None
+    height: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.up is not None:
+            up = np.asarray(self.up, np.float64)
+            if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
+                raise InputError("the up direction is three finite numbers, not all zero", "ground")
+            object.__setattr__(self, "up", up / np.linalg.norm(up))
+        if self.height is not None and not 0 <= self.height <= HIGHEST:
+            message = f"the camera's height is from 0 to {HIGHEST:g} metres, not {self.height}"
+            raise InputError(message, "ground")
+        object.__setattr__(self, "depth", filled_depth(plain(self.depth, np.float32)))
+
+    @cached_property
+    def ground(self) -> Ground:
+        """The given up direction and height, with an estimate for whichever is missing."""
+        return estimate_ground(self.depth, self.camera, self.up, self.height)
+
+    @cached_property
+    def patches(self) -> Patches:
+        """The small pieces of surface from which objects are cut."""
+        return split_into_patches(self.depth, self.camera, self.ground)
+
+    def scan(self, mask: np.ndarray) -> "Scan":
+        """The object under `mask` (H, W), which shares this frame's work."""
+        return Scan(self.depth, mask, self.camera, self.up, self.height, self)
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """A real scan or a rendered view.
-
-    `depth` (H, W) is the whole frame in float32 metres, 0 where there is no reading, and the
-    boolean `mask` (H, W) marks the object. `up` (3,) is a unit vector in camera coordinates and
-    `height` is the camera's above the floor; `dae.geometry.ground.grounded` estimates missing ones.
-    """
+    """One object, real or rendered: a `Frame`'s fields, and the boolean `mask` (H, W) of it."""
 
     depth: np.ndarray
     mask: np.ndarray
     camera: Camera
     up: np.ndarray | None = None
     height: float | None = None
+    frame: Frame = None  # type: ignore[assignment]  # made from the fields, unless it has them
+
+    def __post_init__(self) -> None:
+        frame, names = self.frame, ("depth", "camera", "up", "height")
+        if not frame or any(getattr(frame, name) is not getattr(self, name) for name in names):
+            frame = Frame(self.depth, self.camera, self.up, self.height)
+        if np.shape(self.mask) != frame.depth.shape:
+            raise ValueError(f"the mask is {np.shape(self.mask)}, and depth {frame.depth.shape}")
+        mask = closed_mask(plain(self.mask, bool))
+        vars(self).update(depth=frame.depth, up=frame.up, frame=frame, mask=mask)
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Where the object's readings lie. It is an error if there are none."""
+        if not (bounds := mask_bounds(self.depth, self.mask)).distance:
+            raise ValueError("the mask covers no pixel that has a depth reading")
+        return bounds
 
 
-class Frame(NamedTuple):
-    """Depth as in `Scan`, and an image (H, W) that holds each object's instance number."""
-
-    depth: np.ndarray
-    instances: np.ndarray
-    camera: Camera
-
-
-class Record(NamedTuple):
-    """One labelled object. `split` is "train" or "test", and `scene` names its room."""
-
-    frame: str
-    instance: int
-    label: str
-    split: str
-    scene: str
-
-
-@dataclass(frozen=True)
-class ScanSet:
-    """Labelled objects, grouped by frame. Frames are read when needed, from any thread."""
-
-    records: tuple[Record, ...]
-    read_frame: Callable[[str], Frame]
-
-    def __len__(self) -> int:
-        return len(self.records)
-
-    def __iter__(self) -> Iterator[Scan]:
-        return self.map(lambda scan, _: scan)
-
-    def where(self, keep: Callable[[Record], bool]) -> "ScanSet":
-        """The objects whose record passes `keep`."""
-        return replace(self, records=tuple(filter(keep, self.records)))
-
-    def map(self, function: Callable[[Scan, Record], T]) -> Iterator[T]:
-        """Apply `function` to every object, in order, with frames spread over threads."""
-
-        def over_frame(records: list[Record]) -> list[T]:
-            depth, instances, camera = self.read_frame(records[0].frame)
-            return [function(Scan(depth, instances == r.instance, camera), r) for r in records]
-
-        frames = [list(group) for _, group in groupby(self.records, lambda r: r.frame)]
-        for results in thread_map(over_frame, frames):
-            yield from results
+def frame_of(seen: Frame | Scan) -> Frame:
+    """A frame itself, or the one that a scan lies in."""
+    return seen.frame if isinstance(seen, Scan) else seen

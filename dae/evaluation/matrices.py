@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 
 import retrieval
-from dae.data.scan import ScanSet
+from dae.data.labelled import ScanSet
 from dae.evaluation.scores import relevant_scans
-from dae.index.search import Index
+from dae.index import Index
 from dae.support.storage import write_json
 from retrieval import psb
+
+EXPORTED = "queries.cla", "models.cla", "distances.matrix", "names.json"
 
 
 def score_matrix(matrix: Path, gallery: Path, queries: Path | None = None) -> retrieval.Evaluation:
@@ -51,8 +53,9 @@ def export_distances(index: Index, scans: ScanSet, folder: Path) -> None:
     scans = relevant_scans(scans, index.labels)
     distances = retrieval.distances(index.method.describe_scans(scans), index.gallery)
     folder.mkdir(parents=True, exist_ok=True)
-    rows = psb.write_cla(folder / "queries.cla", [record.label for record in scans.records])
-    columns = psb.write_cla(folder / "models.cla", [label or "-" for label in index.labels])
-    psb.write_matrix(folder / "distances.matrix", distances[np.ix_(rows, columns)])
+    of_queries, of_models, matrix, names = (folder / name for name in EXPORTED)
+    rows = psb.write_cla(of_queries, [record.label for record in scans.records])
+    columns = psb.write_cla(of_models, [label or "-" for label in index.labels])
+    psb.write_matrix(matrix, distances[np.ix_(rows, columns)])
     queries = [[record.frame, record.instance] for record in scans.records]
-    write_json(folder / "names.json", {"queries": queries, "models": index.names})
+    write_json(names, {"queries": queries, "models": index.names})

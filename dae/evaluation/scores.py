@@ -1,17 +1,20 @@
 """Score an index on labelled scans."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import retrieval
-from dae.data.scan import Frame, Record, Scan, ScanSet
-from dae.geometry.ground import grounded
-from dae.index.search import Index
-from dae.posing import REFINED
-from dae.support.progress import say, track
+from dae.data.formats.table import Record
+from dae.data.labelled import LabelledFrame, ScanSet
+from dae.data.scan import Scan
+from dae.index import Index
+from dae.posing.cascade import REFINED
+from dae.support.errors import warn
+from dae.support.progress import track
+from render.mesh import Model
 
 Metrics = dict[str, Any]
 
@@ -38,13 +41,16 @@ def rank_galleries(
 def evaluate_index(
     index: Index, scans: ScanSet, rerank: bool | None = None, labels: Sequence[str] | None = None
 ) -> Metrics:
-    """What `metrics.json` holds. `labels` stand in for the models' own, in `index.names` order."""
+    """What `metrics.json` holds. `labels` stand in for the models' own, in `index.names` order.
+
+    The test scans are the queries. The others only tell which rooms the two splits share.
+    """
     labels = labels or index.labels
-    scans = relevant_scans(scans, labels)
+    shared, scans = _shared_rooms(scans, labels), relevant_scans(scans, labels)
     asked, method = [record.label for record in scans.records], index.method
     queries = method.describe_scans(scans)
     found = rank_galleries(queries, asked, index.views(), index.gallery, labels, method.metric)
-    metrics: Metrics = {"method": method.name, "queries": len(scans)}
+    metrics: Metrics = {"method": method.name, "queries": len(scans)} | shared
     metrics |= {name: _figures(result) for name, result in found.items()}
     answers = np.asarray(labels)[found["models"].per_query["first"]]
     metrics["models"]["confusion"] = confusion(asked, answers.tolist())
@@ -63,17 +69,17 @@ def evaluate_prompted(
         mask = prompted(scan, prompt, index.method)
         return np.packbits(mask), overlap(mask, scan.mask)
 
-    def read_cut(name: str) -> Frame:
+    def read_cut(name: str) -> LabelledFrame:
         depth, _, camera = scans.read_frame(scans.records[int(name)].frame)
         mask = np.unpackbits(masks[int(name)], count=depth.size).reshape(depth.shape)
-        return Frame(depth, mask, camera)
+        return LabelledFrame(depth, mask, camera)
 
-    scans = relevant_scans(scans, index.labels)
+    shared, scans = _shared_rooms(scans, index.labels), relevant_scans(scans, index.labels)
     masks, overlaps = zip(*track(scans.map(cut), "cutting out", len(scans)), strict=True)
     # Cuts may overlap, so each gets a frame of its own.
     records = (record._replace(frame=str(i), instance=1) for i, record in enumerate(scans.records))
     metrics = evaluate_index(index, ScanSet(tuple(records), read_cut), rerank)
-    return metrics | {"prompt": prompt, "iou": np.mean(overlaps)}
+    return metrics | shared | {"prompt": prompt, "iou": np.mean(overlaps)}
 
 
 def evaluate_simulated(
@@ -88,21 +94,33 @@ def evaluate_simulated(
 
     if not 0 <= hidden < 1:
         raise ValueError(f"the hidden share must be at least 0 and below 1, not {hidden}")
-    named = zip(index.names, labels or index.labels, strict=True)
-    models = [replace(index.model(name), label=label) for name, label in named]
-    return simulated_test(models, query, hidden=hidden)
+    return simulated_test(_Models(index, labels or index.labels), query, hidden=hidden)
+
+
+@dataclass
+class _Models(Sequence[Model]):
+    """An index's models under these labels, each read only when it is asked for."""
+
+    source: Index
+    labels: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, place: Any) -> Any:
+        return replace(self.source.model(self.source.names[place]), label=self.labels[place])
 
 
 def relevant_scans(scans: ScanSet, labels: Sequence[str]) -> ScanSet:
-    """The scans whose class some model has."""
-    classes = set(labels)
+    """The test scans whose class some model has."""
+    classes, scans = set(labels), scans.where(lambda record: record.split == "test")
     kept = scans.where(lambda record: record.label in classes)
     if not len(kept):
         raise ValueError(
             "no test scan has the class of a model; a model's class is the name of its folder"
         )
     if len(kept) < len(scans):
-        say(f"Leaving out {len(scans) - len(kept)} scans of classes that have no model")
+        warn(f"Leaving out {len(scans) - len(kept)} scans of classes that have no model")
     return kept
 
 
@@ -115,6 +133,12 @@ def confusion(truths: Sequence[str], answers: Sequence[str]) -> dict[str, dict[s
     return counts
 
 
+def _shared_rooms(scans: ScanSet, labels: Sequence[str]) -> Metrics:
+    classes = set(labels)
+    rooms = scans.where(lambda record: record.label in classes).shared_rooms()
+    return {"shared_rooms": rooms} if rooms else {}
+
+
 def _figures(result: retrieval.Evaluation) -> Metrics:
     class_nn = float(np.mean([figures.nn for figures in result.per_class.values()]))
     return result.as_dict() | {"class_nn": class_nn}
@@ -124,7 +148,6 @@ def _reranked(index: Index, scans: ScanSet, queries: np.ndarray, labels: Sequenc
     """The figures of the re-ranked leaders, followed by the other models in descriptor order."""
 
     def judge(scan: Scan, _: Record) -> tuple[list[int], float, float, bool]:
-        scan = grounded(scan)
         [plain] = index.search(scan, 1, rerank=False).matches
         leaders = index.search(scan, REFINED, rerank=True).matches
         places = [index.places[match.model] for match in leaders]

@@ -1,71 +1,73 @@
-"""Turn a surface so that the object's main faces lie along the axes, and find its box."""
+"""The yaw at which an object's sides run, and its box.
+
+Sides at right angles leave a quarter turn open. Normals tell the yaw of large faces at once, and
+points tell that of edges and rows of legs, which have no reliable normals.
+"""
 
 import numpy as np
 
-from dae.methods.default.surface import AROUND, INSIDE, Surface
 from retrieval.compiled.jit import kernel
 
-TRIM = 0.02  # share of points on each side that a box leaves out
+QUARTER = np.pi / 2
+YAWS_TRIED = 45  # in a quarter turn
+LINE_BINS = 96  # across 2.5 times the radius that holds most points
+BOX_BINS = 256
 
 
-def aligned(surface: Surface) -> tuple[Surface, float]:
-    """The turned surface, and the angle from which the camera then sees it, in [0, π/4].
+def yaw_of_normals(normals: np.ndarray, weights: np.ndarray) -> float:
+    """The yaw that normals (N, 3) vote for.
 
-    Furniture is mostly symmetric, so a view from the other side is mirrored. The camera then
-    always looks along +y, from the right.
+    Azimuths that differ by quarter turns agree once they are multiplied by four, which is what
+    raising the complex number nx + i·ny to the fourth power does.
     """
-    sight, aside = _view_angles(surface.points, surface.normals, surface.kinds)
-    cos, sin, mirror = np.cos(sight + aside), np.sin(sight + aside), np.copysign(1, -aside)
-    turn = np.array([[mirror * cos, -sin, 0], [mirror * sin, cos, 0], [0, 0, 1]], np.float32)
-    turned = surface._replace(
-        points=surface.points @ turn,
-        normals=surface.normals @ turn,
-        outward=surface.outward * np.array([mirror, 1], np.float32),
-    )
-    return turned, abs(aside)
+    level = normals[:, 0].astype(np.complex128) + 1j * normals[:, 1]
+    level *= level
+    return float(np.angle((level * level * weights).sum()) / 4)
 
 
-@kernel
-def _view_angles(points: np.ndarray, normals: np.ndarray, kinds: np.ndarray) -> tuple[float, float]:
-    """The yaw of the line of sight, and the smallest turn from there to the object's axes.
+def yaw_of_points(points: np.ndarray) -> float:
+    """The yaw at which points (N, 3), seen from above, line up best.
 
-    Faces at right angles agree once their azimuths are multiplied by four, so the mean of those
-    gives the axes up to a quarter turn. Walls vote too, faintly: they settle flat table tops.
+    Sides, edges and rows of legs pile up in a few bins when they are projected along themselves.
     """
-    votes, x, y = 0j, 0.0, 0.0
-    for i in range(len(points)):
-        level = complex(normals[i, 0], normals[i, 1])
-        level *= level
-        votes += level * level * (1.0 if kinds[i] == INSIDE else 0.1)
-        if kinds[i] < AROUND:
-            x, y = x + points[i, 0], y + points[i, 1]
-    sight, axes = np.arctan2(-x, y), np.arctan2(votes.imag, votes.real) / 4
-    return sight, (axes - sight + np.pi / 4) % (np.pi / 2) - np.pi / 4
+    x, y = (points[:, :2] - np.median(points[:, :2], axis=0)).T
+    radius = max(float(np.quantile(np.hypot(x, y), 0.95)), 1e-3)
+    angles = np.arange(2 * YAWS_TRIED)[:, None] * QUARTER / YAWS_TRIED
+    projected = (np.cos(angles) * x + np.sin(angles) * y) / radius
+    bins = (projected * LINE_BINS / 2.5 // 1).astype(int) % LINE_BINS
+    counts = np.array([np.bincount(line, minlength=LINE_BINS) for line in bins])
+    sharpness = ((counts + np.roll(counts, 1, axis=1)) ** 2).sum(axis=1)
+    return float(angles[np.argmax(sharpness[:YAWS_TRIED] + sharpness[YAWS_TRIED:]), 0])
 
 
-@kernel
-def trimmed_box(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Low and high corners (2, 3) of the chosen points, without the strays of smeared edges.
+def trimmed_box(points: np.ndarray, chosen: np.ndarray, trim: float) -> np.ndarray:
+    """Low and high corners (2, 3) of the chosen points (N, 3), less the share `trim` on each side.
 
     The quantiles come from a histogram, which needs no sort. With no points the box is zero.
     """
-    bins = 256
     box = np.zeros((2, 3))
+    _find_quantiles(points, chosen, trim, np.zeros((3, BOX_BINS)), box)
+    return box
+
+
+@kernel
+def _find_quantiles(
+    points: np.ndarray, chosen: np.ndarray, trim: float, histograms: np.ndarray, box: np.ndarray
+) -> None:
     for axis in range(3):
         low, high, count = np.inf, -np.inf, 0
         for i in range(len(points)):
             if chosen[i]:
-                low, high, count = min(low, points[i, axis]), max(high, points[i, axis]), count + 1
-        width = (high - low) / (bins - 1) + 1e-9
-        histogram = np.zeros(bins)
+                place = np.float64(points[i, axis])
+                low, high, count = min(low, place), max(high, place), count + 1
+        width = (high - low) / (BOX_BINS - 1) + 1e-9
         for i in range(len(points)):
             if chosen[i]:
-                histogram[int((points[i, axis] - low) / width + 0.5)] += 1
+                histograms[axis, int((points[i, axis] - low) / width + 0.5)] += 1
         below = 0.0
-        for b in range(bins if count else 0):
-            if below <= TRIM * count:
+        for b in range(BOX_BINS if count else 0):
+            if below <= trim * count:
                 box[0, axis] = low + b * width
-            if below < (1 - TRIM) * count:
+            if below < (1 - trim) * count:
                 box[1, axis] = low + b * width
-            below += histogram[b]
-    return box
+            below += histograms[axis, b]

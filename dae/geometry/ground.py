@@ -4,46 +4,53 @@ Most indoor surfaces are level or plumb, so up is the direction that most normal
 parallel or perpendicular to. The floor is a level surface with next to nothing below it.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from dae.data.scan import Scan
-from render.camera import tilted_up
+from dae.geometry.normals import planar_normals
+from dae.geometry.resample import downsample
+from dae.geometry.tolerance import ANY_SURFACE
+from render.camera import Camera, tilted_up, world_to_camera
 
 COLUMNS = 80  # the frame is averaged down to about this width
 USUAL_TILT = np.radians(15)
 START_TILTS = np.radians([15, -10, 40, 60])
-TOLERANCES = np.radians([25, 15, 10, 6, 4])  # of a normal from level or plumb, round by round
+LEANS = np.radians([25, 15, 10, 6, 4])  # of a normal from level or plumb, round by round
 USUAL_HEIGHT = 1.3  # metres, of a hand-held camera: assumed where no floor shows
 LOWEST_HAND = 0.9  # a level surface nearer below the camera than this may be a table or a bed...
 WIDEST_FURNITURE = 2.6  # ...unless it is wider than this
-HIGHEST = 10.0  # metres, of a camera
 SLAB = 0.04  # metres that a floor point may lie off the floor
 
 
-def grounded(scan: Scan) -> Scan:
-    """`scan` with its up direction and camera height, estimating whichever is missing."""
-    if scan.up is not None and scan.height is not None:
-        return scan
-    points, normals = _planar_patches(scan)
-    up = estimate_up(normals) if scan.up is None else scan.up
-    if scan.height is not None:
-        return replace(scan, up=up)
-    return replace(scan, up=up, height=estimate_height(points, normals, up))
+class Ground(NamedTuple):
+    """The unit vector `up` (3,) in camera coordinates, and the camera's `height` above the floor.
+
+    They fix the *world*: z is up, the floor is z = 0, and the camera is above the origin.
+    """
+
+    up: np.ndarray
+    height: float
+
+    @property
+    def to_camera(self) -> np.ndarray:
+        """From the world to the camera, (4, 4)."""
+        return world_to_camera(self.up, self.height)
 
 
-def with_ground(scan: Scan, up: ArrayLike | None, height: float | None) -> Scan:
-    """`scan` with what a user knows of its up direction and its camera's height, checked."""
-    if up is not None:
-        up = np.asarray(up, np.float64)
-        if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
-            raise ValueError("the up direction is three finite numbers, not all zero")
-        up = up / np.linalg.norm(up)
-    if height is not None and not 0 <= height <= HIGHEST:
-        raise ValueError(f"the camera's height is from 0 to {HIGHEST:g} metres, not {height}")
-    return replace(scan, up=up, height=height)
+def estimate_ground(
+    depth: np.ndarray, camera: Camera, up: np.ndarray | None, height: float | None
+) -> Ground:
+    """The ground of a frame (H, W). What is given of it is kept."""
+    if up is None or height is None:
+        step = max(1, min(round(camera.width / COLUMNS), camera.height))
+        rows, columns = camera.height // step, camera.width // step
+        window = np.s_[: rows * step, : columns * step]
+        coarse, _ = downsample(depth[window], step, ANY_SURFACE)
+        points, normals = planar_normals(coarse, camera.window(*window).resized(columns, rows))
+        up = estimate_up(normals) if up is None else up
+        height = estimate_height(points, normals, up) if height is None else height
+    return Ground(up, height)
 
 
 def estimate_up(normals: np.ndarray) -> np.ndarray:
@@ -57,9 +64,9 @@ def estimate_up(normals: np.ndarray) -> np.ndarray:
     # A bare wall leaves the turn about its normal open; a faint pull to the start settles it.
     pull = (1 + 0.002 * len(normals)) * starts[:, :, None] * starts[:, None, :]
     ups = starts
-    for tolerance in TOLERANCES:
+    for lean in LEANS:
         cosines = np.abs(ups @ normals.T)
-        signs = (cosines < np.sin(tolerance)).astype(np.float32) - (cosines > np.cos(tolerance))
+        signs = (cosines < np.sin(lean)).astype(np.float32) - (cosines > np.cos(lean))
         ups = np.linalg.eigh((signs @ outer).reshape(-1, 3, 3) - pull)[1][:, :, 0]
     ups *= np.sign((ups * starts).sum(axis=1, keepdims=True))
     # A room's three axes are equally well supported; the one nearest the usual up wins.
@@ -82,25 +89,3 @@ def estimate_height(points: np.ndarray, normals: np.ndarray, up: np.ndarray) -> 
         if floor > LOWEST_HAND or (floor > 0 and width > WIDEST_FURNITURE):
             return floor
     return max(USUAL_HEIGHT, lowest)
-
-
-def _planar_patches(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-    """Points and unit normals (N, 3) of the flat parts of a coarse copy of the frame."""
-    step = max(1, min(round(scan.camera.width / COLUMNS), scan.camera.height))
-    rows, columns = scan.camera.height // step, scan.camera.width // step
-    window = np.s_[: rows * step, : columns * step]
-    camera = scan.camera.window(*window).resized(columns, rows)
-
-    def block_sums(image: np.ndarray) -> np.ndarray:
-        bands = image.reshape(rows, step, -1).sum(axis=1, dtype=np.float32)
-        return bands.reshape(rows, columns, step) @ np.ones(step, np.float32)
-
-    depth = scan.depth[window]
-    grid = camera.back_project(block_sums(depth) / np.maximum(block_sums(depth > 0), 1))
-    centre = grid[1:-1, 1:-1]
-    left, right, above, below = grid[1:-1, :-2], grid[1:-1, 2:], grid[:-2, 1:-1], grid[2:, 1:-1]
-    z, flat = centre[..., 2], centre[..., 2] > 0
-    for a, b in ((left[..., 2], right[..., 2]), (above[..., 2], below[..., 2])):
-        flat &= np.abs(z * (a + b) - 2 * a * b) < 0.02 * a * b  # on a plane, 1/z is linear
-    normals = np.cross((right - left)[flat], (below - above)[flat])
-    return centre[flat], normals / np.linalg.norm(normals, axis=1, keepdims=True)

@@ -1,25 +1,34 @@
 """The SQLite file in which a run or an index keeps its models.
 
-    method     the digest of the method, and the up axis that was last asked for
+    method     the digest of the method, and the up axis of the first source
     contents   what a method made of one mesh file, under a key that follows the file's content
     parts      the bulky rest of each content: its "mesh", its "shape" for fitting, its "views"
     models     the searchable names, each with the key of its content
+    sources    in an index, the folders and zips that it follows
+    origins    the source of each model that is not from the first
 
 Contents are added a few at a time, and `models` is replaced in one last transaction. A reader
 therefore sees the last finished catalogue, and a writer that was cut off finds its work again.
+Contents that no model uses any more are deleted only while no reader is there to miss them.
 """
 
+import os
+import re
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from dae.support.storage import FORMAT, Tensors, check_format, pack, unpack
+from dae.support.errors import InputError
+from dae.support.storage import FORMAT, Tensors, check_format, is_intact, pack, unpack
 
 CATALOGUE_FILE = "catalogue.sqlite"
+READERS_FILE = ".readers"  # an empty database, for SQLite's shared locks, which work everywhere
 WAIT_SECONDS = 60  # for another process's transaction
+PARTS = ("mesh", "shape", "views")
 
 SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
@@ -29,6 +38,10 @@ CREATE TABLE contents (key TEXT PRIMARY KEY, summary BLOB NOT NULL);
 CREATE TABLE parts (key TEXT, kind TEXT, data BLOB NOT NULL, PRIMARY KEY (key, kind));
 CREATE TABLE models (name TEXT PRIMARY KEY, label TEXT, stamp TEXT, key TEXT);
 PRAGMA user_version = {FORMAT};
+"""
+WRITERS_SCHEMA = """
+CREATE TABLE IF NOT EXISTS sources (number INTEGER PRIMARY KEY, path BLOB, prefix TEXT, up TEXT);
+CREATE TABLE IF NOT EXISTS origins (name TEXT PRIMARY KEY, source INTEGER);
 """
 
 
@@ -48,19 +61,33 @@ class Content(NamedTuple):
     parts: Mapping[str, Tensors]
 
 
+class Source(NamedTuple):
+    """A folder, zip or file of meshes, whose models' names start with `prefix`.
+
+    `path` is None for the first source of an index that has not recorded it.
+    """
+
+    number: int
+    path: Path | None
+    prefix: str
+    up: str | None
+
+
 class Catalogue:
     """An open catalogue, safe to share between threads.
 
     `method` is the digest of the method that describes the models, and must be the file's own.
     """
 
-    def __init__(self, folder: Path, method: str, create: bool = False) -> None:
+    def __init__(self, folder: Path, method: str, write: bool = False) -> None:
         self.path, self._lock = folder / CATALOGUE_FILE, threading.Lock()
-        address = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+        self._connections: list[sqlite3.Connection] = []
+        self.close = weakref.finalize(self, _close_all, self._connections)
         with self._errors():  # "rw" may undo a killed writer's transaction, yet opens read-only too
-            self._db = sqlite3.connect(address, WAIT_SECONDS, check_same_thread=False, uri=True)
+            self._db = _connect(self.path, "rwc" if write else "rw")
+        self._connections.append(self._db)
         [(version,)] = self._select("PRAGMA user_version")
-        if version == 0 and create:
+        if version == 0 and write:
             with self._errors(), self._db:
                 self._db.executescript(SCHEMA)
                 self._db.execute("INSERT INTO method VALUES (?, NULL)", [method])
@@ -70,14 +97,23 @@ class Catalogue:
             check_format(version, self.path)
         if self._select("SELECT digest FROM method") != [(method,)]:
             raise ValueError(f"{self.path}: was made by another method than the one beside it")
+        if write:
+            with self._errors():
+                self._db.executescript(WRITERS_SCHEMA)
 
-    def close(self) -> None:
-        self._db.close()
+    # Reading
+
+    def hold(self) -> None:
+        """Keep writers from deleting any content, until this catalogue is closed."""
+        with suppress(sqlite3.Error):  # a folder that cannot be written is not being updated either
+            self._connections.append(lock := _connect(self.path.with_name(READERS_FILE), "rwc"))
+            lock.execute("BEGIN")
+            lock.execute("SELECT * FROM sqlite_master")
 
     @property
-    def up(self) -> str | None:
-        """The up axis that was given to `publish`."""
-        return self._select("SELECT up FROM method")[0][0]
+    def version(self) -> int:
+        """Changes whenever someone else has written."""
+        return self._select("PRAGMA data_version")[0][0]
 
     def entries(self) -> list[Entry]:
         """The searchable models, by name."""
@@ -85,40 +121,102 @@ class Catalogue:
 
     def summaries(self) -> list[tuple[Entry, Tensors]]:
         """`entries`, each with its summary."""
-        query = "SELECT models.*, summary FROM models LEFT JOIN contents USING (key) ORDER BY name"
-        return [(Entry(*row), unpack(data, self.path)) for *row, data in self._select(query)]
+        rows = self._select(
+            "SELECT models.*, CAST(summary AS BLOB) FROM models LEFT JOIN contents USING (key) "
+            "ORDER BY name"
+        )
+        return [(entry := Entry(*row), self._unpacked(data, entry)) for *row, data in rows]
 
-    def part(self, key: str, kind: str) -> Tensors:
-        """One part of a content."""
-        rows = self._select("SELECT data FROM parts WHERE key = ? AND kind = ?", key, kind)
-        if not rows:
-            raise ValueError(f"{self.path}: has changed since it was opened; open it again")
-        return unpack(rows[0][0], self.path)
+    def part(self, entry: Entry, kind: str) -> Tensors:
+        """One of the PARTS of a model's content."""
+        return self._unpacked(self._blob(entry.key, kind), entry)
 
-    def stored_keys(self) -> set[str]:
-        """The keys of all contents, in use or not."""
-        return {key for (key,) in self._select("SELECT key FROM contents")}
+    def intact_keys(self) -> set[str]:
+        """The keys of the contents, in use or not, that are whole. It reads them all."""
+        return {
+            key
+            for key, summary in self._select("SELECT key, CAST(summary AS BLOB) FROM contents")
+            if is_intact(summary) and all(is_intact(self._blob(key, kind)) for kind in PARTS)
+        }
+
+    def sources(self) -> dict[Source, list[Entry]]:
+        """Each source with its models. There is always a first."""
+        found = {0: Source(0, None, "", self._select("SELECT up FROM method")[0][0])}
+        for number, path, prefix, up in self._select("SELECT * FROM sources"):
+            found[number] = Source(number, Path(os.fsdecode(path)), prefix, up)
+        origins = dict(self._select("SELECT * FROM origins"))
+        members: dict[Source, list[Entry]] = {source: [] for source in found.values()}
+        for entry in self.entries():
+            members[found[origins.get(entry.name, 0)]].append(entry)
+        return members
+
+    # Writing
 
     def add(self, contents: Mapping[str, Content]) -> None:
         """Store contents by key, all or none."""
-        with self._lock, self._errors(), self._db:
+        with self._transaction():
             for key, (summary, parts) in contents.items():
                 self._db.execute("REPLACE INTO contents VALUES (?, ?)", (key, pack(summary)))
-                rows = [(key, kind, pack(part)) for kind, part in parts.items()]
+                rows = [(key, kind, pack(parts[kind])) for kind in PARTS]
                 self._db.executemany("REPLACE INTO parts VALUES (?, ?, ?)", rows)
 
-    def publish(self, entries: Iterable[Entry], up: str | None = None) -> None:
-        """Make these the searchable models, and drop the contents that none of them uses."""
-        with self._lock, self._errors(), self._db:
-            self._db.execute("UPDATE method SET up = ?", [up])
-            self._db.execute("DELETE FROM models")
-            self._db.executemany("INSERT INTO models VALUES (?, ?, ?, ?)", entries)
-            self._db.execute("DELETE FROM contents WHERE key NOT IN (SELECT key FROM models)")
-            self._db.execute("DELETE FROM parts WHERE key NOT IN (SELECT key FROM models)")
+    def remember(self, source: Source) -> None:
+        """Record a source before any work on it, so that a rerun needs none of its options."""
+        with self._transaction():
+            self._put(source)
+
+    def publish(self, members: Mapping[Source, Iterable[Entry]]) -> None:
+        """Make these the sources, and theirs the searchable models."""
+        with self._transaction():
+            for table in "models", "sources", "origins":
+                self._db.execute(f"DELETE FROM {table}")
+            for source, entries in members.items():
+                self._put(source)
+                for entry in entries:
+                    self._db.execute("INSERT INTO models VALUES (?, ?, ?, ?)", entry)
+                    if source.number:
+                        self._db.execute(
+                            "INSERT INTO origins VALUES (?, ?)", (entry.name, source.number)
+                        )
+        if not self._has_readers():  # whoever comes after this finds the new models
+            with self._transaction():
+                for table in "contents", "parts":
+                    self._db.execute(
+                        f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM models)"
+                    )
+
+    def _put(self, source: Source) -> None:
+        if source.path:
+            row = source.number, os.fsencode(source.path), source.prefix, source.up
+            self._db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", row)
+        if not source.number:
+            self._db.execute("UPDATE method SET up = ?", [source.up])
+
+    def _has_readers(self) -> bool:
+        try:
+            with closing(_connect(self.path.with_name(READERS_FILE), "rwc", wait=0)) as lock:
+                lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            return True
+        return False
+
+    def _blob(self, key: str, kind: str) -> bytes | None:
+        query = "SELECT CAST(data AS BLOB) FROM parts WHERE key = ? AND kind = ?"
+        return rows[0][0] if (rows := self._select(query, key, kind)) else None
+
+    def _unpacked(self, data: bytes | None, entry: Entry) -> Tensors:
+        if data is None or not is_intact(data):
+            raise InputError(f"{self.path}: the model {entry.name} is damaged", "damaged_model")
+        return unpack(data)
 
     def _select(self, query: str, *values: str) -> Sequence[tuple]:
         with self._lock, self._errors():
             return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._lock, self._errors(), self._db:
+            yield
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -128,3 +226,18 @@ class Catalogue:
             raise OSError(f"{self.path}: {error}") from error
         except sqlite3.DatabaseError as error:
             raise ValueError(f"{self.path}: the file is damaged ({error})") from error
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a URI with a host, so a Windows share's server goes into the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
+
+
+def _connect(path: Path, mode: str, wait: float = WAIT_SECONDS) -> sqlite3.Connection:
+    address = f"{sqlite_uri(path.absolute())}?mode={mode}"
+    return sqlite3.connect(address, wait, check_same_thread=False, uri=True)
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    for connection in connections:
+        connection.close()

@@ -1,5 +1,6 @@
 """Search the models of a run or an index."""
 
+import threading
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import ArrayLike
 
 import retrieval
@@ -14,19 +16,17 @@ from dae.data.formats.cameras import CameraSpec
 from dae.data.formats.depth import DepthScale
 from dae.data.frames import checked_scan
 from dae.data.scan import Scan
-from dae.geometry.ground import grounded, with_ground
 from dae.index.catalogue import CATALOGUE_FILE, Catalogue
 from dae.kernels import choose_backend
-from dae.methods import RUN_FILE, load_method, method_digest
 from dae.methods.base import Method
-from dae.posing import CANDIDATES, SHORTLIST, Fit, rerank
+from dae.methods.saved import RUN_FILE, load_method, method_digest
+from dae.posing.cascade import CANDIDATES, SHORTLIST, Cascade, Fit
+from dae.posing.fitter import Fitter
+from dae.support.errors import InputError
 from render.mesh import Mesh, Model
 
 MAX_TOP = 1000
-SHAPES_KEPT, MESHES_KEPT = 2048, 64  # in memory, between queries
-LEAST_SIMILARITY = 1e-6
-HEAD_START = 1.0
-DOUBT = 10.0  # times the logarithm of how sure the network is of a model's class
+SHAPES_KEPT, MESH_BYTES_KEPT = 2048, 128 << 20  # in memory, between queries
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +53,7 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The matches, best first, each class's probability if the method gives any, and the scan
-    with the up direction and camera height that were used.
-    """
+    """The matches, best first, each class's probability if the method gives any, and the scan."""
 
     matches: list[Match]
     probabilities: dict[str, float]
@@ -66,8 +64,8 @@ class Result:
         return {
             "matches": [match.as_dict() for match in self.matches],
             "probabilities": self.probabilities,
-            "up": np.asarray(self.scan.up).tolist(),
-            "camera_height": self.scan.height,
+            "up": self.scan.frame.ground.up.tolist(),
+            "camera_height": self.scan.frame.ground.height,
         }
 
 
@@ -80,34 +78,43 @@ class Index:
 
     def __init__(self, folder: Path, method: Method) -> None:
         self.folder, self.method = folder, method
-        command = "dae train --resume" if (folder / RUN_FILE).exists() else "dae index"
-        unfinished = ValueError(f"{folder}: has no models yet; finish it with `{command}`")
+        about = "unfinished_run" if (folder / RUN_FILE).exists() else "unfinished_index"
+        unfinished = InputError(f"{folder}: has no models yet", about)
         if not (folder / CATALOGUE_FILE).exists():
             raise unfinished
-        self._catalogue = Catalogue(folder, method_digest(folder))
-        if not (rows := self._catalogue.summaries()):
+        self._catalogue = catalogue = Catalogue(folder, method_digest(folder))
+        catalogue.hold()
+        self._version = catalogue.version
+        if not (rows := catalogue.summaries()):
             raise unfinished
-        self.names = [entry.name for entry, _ in rows]
-        self.labels = [entry.label for entry, _ in rows]
+        self._entries = entries = [entry for entry, _ in rows]
+        self.names = [entry.name for entry in entries]
+        self.labels = [entry.label for entry in entries]
         self.places = {name: place for place, name in enumerate(self.names)}
-        descriptors = np.stack([summary["keys"] for _, summary in rows])
-        self.gallery = retrieval.Gallery(descriptors, method.metric)
-        self._kinds = descriptors[:, 0].argmax(axis=1)  # for posteriors, the likeliest class
-        sure = descriptors[:, 0].max(axis=1) if method.metric == "dot" else np.ones(len(rows))
-        self._doubts = -DOUBT * np.log(np.clip(sure, LEAST_SIMILARITY, 1))
+        self._keys = np.stack([summary["keys"] for _, summary in rows])
+        self.gallery = retrieval.Gallery(self._keys, method.metric)
         self._sizes = np.concatenate([summary["size"] for _, summary in rows])
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
         signatures = [summary["signature"] for _, summary in rows if "signature" in summary]
         self._signatures = retrieval.Gallery(signatures, "cosine") if signatures else None
-        keys, part = [entry.key for entry, _ in rows], self._catalogue.part
-        self._views = lambda i: part(keys[i], "views")["views"]
-        self._shape = lru_cache(SHAPES_KEPT)(lambda i: part(keys[i], "shape"))
-        self._mesh = lru_cache(MESHES_KEPT)(lambda i: Mesh(**part(keys[i], "mesh")))
+
+        meshes = LRUCache[Any, Mesh](MESH_BYTES_KEPT, lambda m: m.vertices.nbytes + m.faces.nbytes)
+        keep_meshes = cached(meshes, lock=threading.Lock())
+        self._shape = lru_cache(SHAPES_KEPT)(lambda i: catalogue.part(entries[i], "shape"))
+        self._mesh = keep_meshes(lambda i: Mesh(**catalogue.part(entries[i], "mesh")))
 
     @classmethod
     def open(cls, folder: str | PathLike[str], device: str = "cpu") -> "Index":
         """Open a run or an index. One query is too little work to pay for starting a GPU."""
         return cls(Path(folder), load_method(Path(folder), choose_backend(device)[0]))
+
+    def latest(self) -> "Index":
+        """This index, or if its folder has been updated since, a newly opened one."""
+        if (version := self._catalogue.version) != self._version:
+            if self._catalogue.entries() != self._entries:
+                return Index(self.folder, self.method)
+            self._version = version
+        return self
 
     def __len__(self) -> int:
         return len(self.names)
@@ -121,7 +128,7 @@ class Index:
 
     def views(self) -> np.ndarray:
         """Every model's entries in the `views` gallery, (M, V, D)."""
-        return np.stack([self._views(i) for i in range(len(self))])
+        return np.stack([self._catalogue.part(entry, "views")["views"] for entry in self._entries])
 
     def query(
         self,
@@ -140,26 +147,26 @@ class Index:
         `camera` is a `Camera`, a file or a preset, and `depth_scale` the stored units per metre.
         `up` (3,) in camera coordinates and the camera's `height` in metres are else estimated.
         """
-        scan = with_ground(checked_scan(depth, mask, camera, depth_scale), up, height)
+        scan = checked_scan(depth, mask, camera, depth_scale, up, height)
         return self.search(scan, top, rerank)
 
     def search(self, scan: Scan, top: int = 10, rerank: bool | None = None) -> Result:
         """The `top` models for a scan, posed. The default method re-ranks them by their fit."""
         if not 1 <= top <= MAX_TOP:
-            raise ValueError(f"--top must be from 1 to {MAX_TOP}, not {top}")
-        scan = grounded(scan)
+            raise InputError(f"the number of matches is from 1 to {MAX_TOP}, not {top}", "top")
         descriptor = self.method.describe_scan(scan)
-        rerank = self.method.reranks if rerank is None else rerank
-        if rerank:
+        if self.method.reranks if rerank is None else rerank:
             places = self._candidates(scan, descriptor, top)
-            fits = self._fit(scan, places, self._priors(descriptor, places), top)
+            fits = self._cascade(scan, descriptor, places).best(np.arange(len(places)), top)
         else:
-            (distances,), (nearest,) = retrieval.search(descriptor[None], self.gallery, top)
+            (distances,), (places,) = retrieval.search(descriptor[None], self.gallery, top)
+            cascade = self._cascade(scan, descriptor, places)
             fits = [
-                replace(self._fit(scan, np.array([i]), np.zeros(1), 1)[0], score=-float(distance))
-                for i, distance in zip(nearest, distances, strict=True)
+                replace(cascade.best(np.array([i]), 1)[0], score=-distance)
+                for i, distance in enumerate(distances.tolist())
             ]
-        return Result(list(map(self._match, fits)), self.method.probabilities(descriptor), scan)
+        matches = [self._match(places[fit.candidate], fit) for fit in fits]
+        return Result(matches, self.method.probabilities(descriptor), scan)
 
     def _candidates(self, scan: Scan, descriptor: np.ndarray, top: int) -> np.ndarray:
         """The places of the models to fit, starting with the nearest by descriptor.
@@ -173,25 +180,16 @@ class Index:
         alike = retrieval.search(signature, self._signatures, CANDIDATES)[1][0]
         return np.array(list(dict.fromkeys([*nearest[: max(SHORTLIST, top)], *alike])))
 
-    def _priors(self, descriptor: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Log-similarities: of class posteriors, or else distances in units of their own spread.
-
-        A mediocre fit judges classes worse than the network does, so its choice gets a head start.
-        """
-        distances = retrieval.distances(descriptor[None], self.gallery)[0, places]
-        if self.method.metric != "dot":
-            return -distances / (distances.std() or 1)
-        favoured = self._kinds[places] == self._kinds[places[0]]
-        return np.log(np.maximum(1 - distances, LEAST_SIMILARITY)) + HEAD_START * favoured
-
-    def _fit(self, scan: Scan, places: np.ndarray, priors: np.ndarray, top: int) -> list[Fit]:
-        """`rerank` of the models at `places`. Each fit's candidate is its place in the index."""
-        at = places.tolist()
+    def _cascade(self, scan: Scan, descriptor: np.ndarray, places: np.ndarray) -> Cascade:
+        """Its candidates are the models at `places`."""
+        prior, at = self.method.prior(descriptor, self._keys[places]), places.tolist()
         shape, mesh = (lambda i: self._shape(at[i])), (lambda i: self._mesh(at[i]))
-        fits = rerank(scan, priors, shape, mesh, top, self._sizes[places], self._doubts[places])
-        return [replace(fit, candidate=at[fit.candidate]) for fit in fits]
+        return Cascade(Fitter(scan), prior, shape, mesh, self._sizes[places])
 
-    def _match(self, fit: Fit) -> Match:
-        i, pose = fit.candidate, fit.pose
-        transform, error = pose @ self._from_file[i], 100 * float(fit.error)
-        return Match(self.names[i], self.labels[i], fit.score, transform, pose, error, fit.poor)
+    def _match(self, place: int, fit: Fit) -> Match:
+        name, label, transform = (
+            self.names[place],
+            self.labels[place],
+            fit.pose @ self._from_file[place],
+        )
+        return Match(name, label, fit.score, transform, fit.pose, 100 * fit.error, fit.poor)

@@ -1,30 +1,24 @@
-"""Describe meshes with a trained method, and keep an index in step with a collection of them."""
+"""Keep an index in step with collections of meshes, and never lose a model by accident."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from dae.data.formats.table import class_name
-from dae.index.catalogue import Catalogue, Content, Entry
+from dae.index import sources
+from dae.index.catalogue import Catalogue, Content, Entry, Source
+from dae.index.describe import Job, Outcome, content_key, describe_file, store
 from dae.kernels import choose_backend
-from dae.methods import METHOD_FILE, RUN_FILE, load_method, method_digest
-from dae.methods.base import Method
-from dae.posing import shape_of
+from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, method_digest
+from dae.support.errors import InputError
 from dae.support.parallel import thread_map
 from dae.support.progress import say, track
 from dae.support.storage import check_unused, sole_writer, write_atomically
 from render.collection import Collection, up_axis
-from render.mesh import Model
-
-BATCH = 8  # contents in one transaction
-
-Outcome = Content | str  # or why the file is broken
+from render.depth import choose_renderer
 
 
 @dataclass
@@ -50,131 +44,172 @@ def update_index(
     out: str | PathLike[str],
     *,
     up: str | None = None,
+    add: bool = False,
+    prune: bool = False,
     device: str = "auto",
+    renderer: str = "auto",
     scheduler: str | None = None,
 ) -> Changes:
     """Make `out` an index of `meshes` by the method of `run`, describing only what is new.
 
-    Broken files are left out. `up` is the files' upward axis, by default that of the last update.
-    `scheduler` is the address of a Dask cluster that does the work.
+    A broken file is reported, and keeps its earlier model. `up` is the files' upward axis, by
+    default that of their last update. With `add`, `meshes` joins the sources that the index has.
+    Only with `prune` may it replace them, or lose a large share of its own models. `scheduler` is
+    the address of a Dask cluster that does the work.
     """
     run, out, collection = Path(run), Path(out), Collection(meshes)
     up_axis("", up)
     ops, why = choose_backend("cpu" if scheduler else device)
-    method = load_method(run, ops)
+    method = load_method(run, ops, renderer)
     _check_destination(run, out)
+    if not scheduler:
+        say(f"Device: {why}\nRenderer: {choose_renderer(renderer).describe()}")
     with sole_writer(out):
         _check_destination(run, out)
         if not (out / METHOD_FILE).exists():
             write_atomically(out / METHOD_FILE, (run / METHOD_FILE).read_bytes())
-        with closing(Catalogue(out, method_digest(out), create=True)) as catalogue:
-            up = up or catalogue.up
+        with closing(Catalogue(out, method_digest(out), write=True)) as catalogue:
+            update = _Update(catalogue, collection)
+            axis = update.plan(up, add, prune)
             if scheduler:
                 from dae.index.cluster import describe_on_cluster
 
-                describe = partial(describe_on_cluster, scheduler, run, device, collection, up)
-            else:
-                say(f"Device: {why}")
-                describe = partial(thread_map, partial(describe_file, method, collection, up))
-            return _update(catalogue, collection, up, describe)
-
-
-def catalogue_models(method: Method, models: Sequence[Model], folder: Path) -> None:
-    """Fill a run's own catalogue from the models that it was trained on."""
-    with closing(Catalogue(folder, method_digest(folder), create=True)) as catalogue:
-        stored = catalogue.stored_keys()
-        new = [model for model in models if model.name not in stored]
-        contents = thread_map(lambda model: (model.name, content_of(method, model)), new)
-        _store(catalogue, track(contents, "indexing", len(new)))
-        catalogue.publish(Entry(model.name, model.label, "", model.name) for model in models)
-
-
-def content_of(method: Method, model: Model) -> Content:
-    """All that queries need of a model. It depends on the geometry alone."""
-    mesh, description = model.mesh, method.describe_model(model.mesh)
-    size = np.array([description.size or 0.0])
-    parts = {
-        "mesh": {"vertices": mesh.vertices, "faces": mesh.faces},
-        "shape": shape_of(mesh),
-        "views": {"views": description.views},
-    }
-    summary = {"keys": description.keys, "size": size, "from_file": model.from_file}
-    if description.signature is not None:
-        summary["signature"] = description.signature
-    return Content(summary, parts)
-
-
-def describe_file(method: Method, collection: Collection, up: str | None, name: str) -> Outcome:
-    """The content of one file, or its name with the reason why it cannot be read."""
-    try:
-        model = collection.load(name, up)
-    except ValueError as error:
-        return str(error)
-    return content_of(method, model)
+                how = scheduler, run, device, renderer
+                return update.run(partial(describe_on_cluster, *how, collection, axis))
+            return update.run(partial(thread_map, partial(describe_file, method, collection, axis)))
 
 
 def _check_destination(run: Path, out: Path) -> None:
     if (out / RUN_FILE).exists():
-        raise ValueError(f"{out}: is a run; give --out a folder of its own")
+        raise InputError(f"{out}: is a run, and an index needs a folder of its own", "out")
     if not (out / METHOD_FILE).exists():
         check_unused(out)
     elif method_digest(out) != method_digest(run):
-        raise ValueError(f"{out}: was made from another run than {run}; give --out a new folder")
+        raise InputError(f"{out}: was made from another run than {run}", "out")
 
 
-def _update(
-    catalogue: Catalogue,
-    collection: Collection,
-    up: str | None,
-    describe: Callable[[Sequence[str]], Iterator[Outcome]],
-) -> Changes:
-    before = {entry.name: entry for entry in catalogue.entries()}
+class _Update:
+    """One update of a catalogue from a collection: `plan` it, and then `run` it."""
 
-    def entry_of(name: str) -> Entry:
-        axis = up_axis(name, up)
-        stamp = f"{axis} {collection.stamp(name)}"
-        if name in before and before[name].stamp == stamp:
-            key = before[name].key
-        else:
-            try:
-                key = f"{axis} {collection.content_key(name)}"
-            except ValueError:  # describing it will report the cause
-                key = f"unread {name}"
-        return Entry(name, class_name(collection.label(name)), stamp, key)
+    source: Source  # the one that the collection is
+    listed: list[Entry]  # its files
 
-    names, changes = [], Changes()
-    for name in collection.names:
-        if name == name.encode(errors="replace").decode():
-            names.append(name)
-        else:
-            changes.skipped.append(f"{name}: its name is not valid UTF-8; rename it")
-    entries = list(track(thread_map(entry_of, names), "checking files", len(names)))
-    stored = catalogue.stored_keys()
-    new = list({entry.key: entry for entry in entries if entry.key not in stored}.values())
-    outcomes = track(describe([entry.name for entry in new]), "indexing", len(new))
-    causes = {}
+    def __init__(self, catalogue: Catalogue, collection: Collection) -> None:
+        self.catalogue, self.collection = catalogue, collection
+        self.members, self.faults = catalogue.sources(), dict[str, str]()
+        self.others: sources.Members = {}  # the other sources that stay
+        self.before = {entry.name: entry for entries in self.members.values() for entry in entries}
 
-    def readable() -> Iterator[tuple[str, Content]]:
-        for outcome, entry in zip(outcomes, new, strict=True):
-            if isinstance(outcome, str):
-                causes[entry.key] = outcome.removeprefix(f"{entry.name}: ")
+    def plan(self, up: str | None, add: bool, prune: bool) -> str | None:
+        """Find the collection's place in the index, or refuse. Returns its up axis."""
+        members, path = self.members, self.collection.path.resolve()
+        first = next(iter(members))
+        source = sources.source_at(members, path)
+        if source is None and add:
+            source = sources.added_source(members, path)
+        elif source is None:
+            source = sources.moved_source(members, self._list(first))
+        if source is None and not prune:
+            held = ", ".join(str(each.path or "its first source") for each in members)
+            message = f"{path}: is another source than {held}, so nothing was changed"
+            raise InputError(message, "source")
+
+        self.others = {s: e for s, e in members.items() if source and s.number != source.number}
+        self.source = (source or first)._replace(path=path, up=up or (source or first).up)
+        self.listed = self._list(self.source)
+        if source and not prune:
+            sources.check_loss(path, members.get(source, ()), self.listed + self._unlisted())
+        if source:  # one that replaces the others must not pass for them before it has finished
+            self.catalogue.remember(self.source)
+        return self.source.up
+
+    def run(self, describe: Callable[[Sequence[Job]], Iterator[Outcome]]) -> Changes:
+        """Describe what is new or damaged, and publish the result."""
+        intact = self.catalogue.intact_keys()
+        new = {entry.key: entry for entry in self.listed if entry.key not in intact}
+        causes = self._describe(list(new.values()), describe)
+        self.faults |= {e.name: causes[e.key] for e in self.listed if e.key in causes}
+        read = [entry for entry in self.listed if entry.key not in causes]
+        if not read:
+            name, cause = next(iter(self.faults.items()))
+            raise ValueError(f"{self.collection.path}: no mesh can be read. {name}: {cause}")
+
+        # What cannot be read now keeps the model that it had.
+        broken = [
+            self.before[e.name] for e in self.listed if e.key in causes and e.name in self.before
+        ]
+        kept = [entry for entry in broken + self._unlisted() if entry.key in intact]
+        for name in {entry.name for entry in kept} & set(self.faults):
+            self.faults[name] += "; its earlier model is kept"
+        others = [entry for entries in self.others.values() for entry in entries]
+        for entry in others:
+            if entry.key not in intact and entry.key not in new:
+                self.faults[entry.name] = "it is damaged; index its own source to mend it"
+        self.catalogue.publish({**self.others, self.source: read + kept})
+
+        changes, staying = Changes(), {entry.name for entry in read + kept + others}
+        for entry in read:
+            if entry.name not in self.before:
+                changes.added.append(entry.name)
+            elif self.before[entry.name].key != entry.key or entry.key in new:
+                changes.updated.append(entry.name)
             else:
-                yield entry.key, outcome
+                changes.unchanged += 1
+        changes.removed = [name for name in self.before if name not in staying]
+        changes.skipped = [f"{name}: {cause}" for name, cause in self.faults.items()]
+        return changes
 
-    _store(catalogue, readable())
-    changes.skipped += [f"{e.name}: {causes[e.key]}" for e in entries if e.key in causes]
-    after = {entry.name: entry for entry in entries if entry.key not in causes}
-    if not after:
-        raise ValueError(f"{collection.path}: no mesh can be read. {changes.skipped[0]}")
-    catalogue.publish(after.values(), up)
-    changes.added = [name for name in after if name not in before]
-    changes.updated = [n for n, entry in after.items() if before.get(n, entry).key != entry.key]
-    changes.removed = [name for name in before if name not in after]
-    changes.unchanged = len(after) - len(changes.added) - len(changes.updated)
-    return changes
+    def _list(self, source: Source) -> list[Entry]:
+        """An entry for each file of the collection, as if it were that source."""
+        collection, path = self.collection, self.collection.path.resolve()
+        known = sources.source_at(self.members, path)  # elsewhere, an equal stamp proves nothing
 
+        def entry_of(file: str) -> Entry:
+            name, stamp = (
+                source.prefix + file,
+                f"{up_axis(file, source.up)} {collection.stamp(file)}",
+            )
+            if known and name in self.before and self.before[name].stamp == stamp:
+                key = self.before[name].key
+            else:
+                try:
+                    key = content_key(collection, file, source.up)
+                except ValueError:  # describing it will report the cause
+                    key = f"unread {name}"
+            return Entry(name, class_name(collection.label(file)), stamp, key)
 
-def _store(catalogue: Catalogue, contents: Iterable[tuple[str, Content]]) -> None:
-    remaining = iter(contents)
-    while batch := dict(islice(remaining, BATCH)):
-        catalogue.add(batch)
+        taken = {entry.name for entries in self.others.values() for entry in entries}
+        files = []
+        for file in collection.names:
+            if file != file.encode(errors="replace").decode():
+                self.faults[file] = "its name is not valid UTF-8; rename it"
+            elif source.prefix + file in taken:
+                self.faults[file] = "another source has a model of that name; rename it"
+            else:
+                files.append(file)
+        return list(track(thread_map(entry_of, files), "checking files", len(files)))
+
+    def _unlisted(self) -> list[Entry]:
+        """The earlier models under folders that cannot be entered now."""
+        folders = tuple(f"{e.name}/" for e in self.listed if e.key.startswith("unread "))
+        own = (es for s, es in self.members.items() if s.number == self.source.number)
+        return [entry for entries in own for entry in entries if entry.name.startswith(folders)]
+
+    def _describe(
+        self, new: list[Entry], describe: Callable[[Sequence[Job]], Iterator[Outcome]]
+    ) -> dict[str, str]:
+        """Store the entries' contents. Returns, by key, why some could not be read."""
+        jobs = [Job(entry.name.removeprefix(self.source.prefix), entry.key) for entry in new]
+        causes = {}
+
+        def readable() -> Iterator[tuple[str, Content]]:
+            for outcome, job in zip(
+                track(describe(jobs), "indexing", len(jobs)), jobs, strict=True
+            ):
+                if isinstance(outcome, str):
+                    causes[job.key] = outcome
+                else:
+                    yield job.key, outcome
+
+        store(self.catalogue, readable())
+        return causes

@@ -2,22 +2,46 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count, takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
 
 import retrieval
-from dae.data.scan import Scan, ScanSet
-from dae.methods.base import Method, TrainingData
+from dae.data.labelled import ScanSet
+from dae.data.scan import Scan
+from dae.methods.base import Method
+from dae.methods.settings import Amount, PartShare, Range, Share, TrainingSettings
 from dae.nn import AdaDelta, Arch, Autoencoder, Design, Stack
+from dae.nn.arch import Reads
 from dae.nn.backend import Matrix
+from dae.nn.layers import Activation
+from dae.support.errors import InputError
 
 if TYPE_CHECKING:
+    from dae.data.dataset import TrainingData
     from dae.methods.trainer import Trainer
 
 VALIDATION_VIEWS = 3000  # rendered images that validation scans are ranked against
+
+
+@dataclass(frozen=True)
+class NetworkSettings(TrainingSettings):
+    """The fields of a `Design` and of its solver. The defaults are SSDAA's."""
+
+    arch: str = "1000-500-30/500"
+    reads: Reads = "reconstruction"
+    activation: Activation = "relu"
+    initial: Literal["sparse", "scaled"] = "scaled"
+    alpha: Amount = 1.0
+    beta: Amount = 1.0
+    dropout: PartShare = 0.5
+    smoothing: Share = 0.0
+    rho: PartShare = 0.95
+    epsilon: Annotated[float, Range(1e-30, 1)] = 1e-8
+    enough: Share = 0.6  # the accuracy on real scans at which stop="accuracy" ends training
 
 
 class Pool(NamedTuple):
@@ -31,6 +55,7 @@ class Pool(NamedTuple):
 class AutoencoderMethod(Method):
     """A subclass says how a scan becomes an image, and which parts of the network describe it."""
 
+    settings: NetworkSettings
     parts: tuple[str, ...] = ("encoder",)  # run one after another, and saved
 
     @property
@@ -38,8 +63,8 @@ class AutoencoderMethod(Method):
         """The network that the settings ask for."""
         s = self.settings
         names = ("reads", "activation", "initial", "alpha", "beta", "dropout", "smoothing")
-        solver = AdaDelta(s["rho"], s["epsilon"], s["decay"])
-        return Design(Arch.parse(s["arch"]), **{name: s[name] for name in names}, solver=solver)
+        solver = AdaDelta(s.rho, s.epsilon, s.decay)
+        return Design(Arch.parse(s.arch), **{n: getattr(s, n) for n in names}, solver=solver)
 
     @property
     @abstractmethod
@@ -55,7 +80,10 @@ class AutoencoderMethod(Method):
         """Descriptors (N, D) from the outputs of the last of `parts`."""
 
     def check(self) -> None:
-        self.design.arch.shapes(self.inputs, 2, self.design.reads)
+        try:
+            self.design.arch.shapes(self.inputs, 2, self.design.reads)
+        except ValueError as error:
+            raise InputError(str(error), "arch") from error
 
     def describe_scan(self, scan: Scan) -> np.ndarray:
         return self.descriptors(self.outputs(self.image(scan)[None]))[0]
@@ -78,7 +106,7 @@ class AutoencoderMethod(Method):
 
     def train(
         self,
-        data: TrainingData,
+        data: "TrainingData",
         trainer: "Trainer",
         pool: Pool,
         rows: np.ndarray,
@@ -89,16 +117,16 @@ class AutoencoderMethod(Method):
         from dae.methods.trainer import Task, make_schedule
 
         network = Autoencoder(self.ops, self.design, self.inputs, classes, trainer.seed)
-        stop = self.settings["stop"]
+        stop = self.settings.stop
         if stop == "accuracy" and not (len(data.scans) and "accuracy" in network.figures):
-            raise ValueError("--stop accuracy needs a classifier and real training scans")
+            raise InputError("stopping by accuracy needs a classifier and real training scans")
         task = Task(
             network.stacks,
             partial(network.step, self.ops.load_images(pool.images)),
             network.figures,
             make_schedule(rows, pool.labels, rates, np.random.default_rng(trainer.seed)),
             real=rows >= pool.rendered,
-            enough=self.settings["enough"] if stop == "accuracy" else None,
+            enough=self.settings.enough if stop == "accuracy" else None,
             validate=self._validator(network, data, pool) if stop == "validation" else None,
         )
         trainer.train(task)
@@ -116,16 +144,16 @@ class AutoencoderMethod(Method):
             )
             pairs = ((self.tensors[f"{n}.weights"], self.tensors[f"{n}.bias"]) for n in names)
             layers = (self.ops.load_frozen(*pair) for pair in pairs)
-            return Stack(self.ops, layers, self.settings["activation"])
+            return Stack(self.ops, layers, self.settings.activation)
 
         return [stack(part) for part in self.parts]
 
     def _validator(
-        self, network: Autoencoder, data: TrainingData, pool: Pool
+        self, network: Autoencoder, data: "TrainingData", pool: Pool
     ) -> Callable[[], float]:
         """A function that gives the validation scans' mAP under the network as it then is."""
         if not len(data.validation):
-            raise ValueError("--stop validation needs training scans of more rooms")
+            raise InputError("stopping by validation needs training scans of more rooms")
         queries = self.images(data.validation)
         labels = data.class_numbers([record.label for record in data.validation.records])
         views = np.flatnonzero(pool.labels[: pool.rendered] < len(self.classes))

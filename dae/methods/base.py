@@ -1,33 +1,23 @@
 """What every retrieval method is given, and what it provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dae.data.scan import Scan, ScanSet
+import retrieval
+from dae.data.labelled import ScanSet
+from dae.data.scan import Scan
+from dae.methods.settings import Settings, TrainingSettings
 from dae.nn import Backend
 from dae.support.storage import Tensors
-from render.mesh import Mesh, Model
+from render.mesh import Mesh
+from retrieval.ranking import Prior, distance_prior
 
 if TYPE_CHECKING:
+    from dae.data.dataset import TrainingData
     from dae.methods.trainer import Trainer
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """Models and real scans, all of the given classes. Either set of scans may be empty."""
-
-    classes: tuple[str, ...]
-    models: Sequence[Model]
-    scans: ScanSet
-    validation: ScanSet
-
-    def class_numbers(self, labels: Sequence[str]) -> np.ndarray:
-        """Each label's position in `classes`."""
-        return np.array([self.classes.index(label) for label in labels], np.int32)
 
 
 class Description(NamedTuple):
@@ -42,27 +32,34 @@ class Description(NamedTuple):
 class Method(ABC):
     """Maps scans and meshes into one space of D numbers.
 
-    A method is its `settings` (plain JSON values), its `classes` and its `tensors`; `fit` fills the
-    last two. Describing never reads a label, and is safe from several threads.
+    A method is its `settings`, its `classes` and its `tensors`; `fit` fills the last two.
+    Describing never reads a label, and is safe from several threads.
     """
 
     reranks = False  # whether queries are re-ranked by geometric fit by default
+    encoded_by: tuple[ModuleType, ...] = ()  # their constants are saved with the method
 
-    def __init__(self, name: str, settings: dict[str, Any], ops: Backend) -> None:
-        self.name, self.settings, self.ops = name, settings, ops
+    def __init__(self, name: str, settings: Settings, ops: Backend, renderer: str = "auto") -> None:
+        self.name, self.settings, self.ops, self.renderer = name, settings, ops, renderer
         self.classes: tuple[str, ...] = ()
         self.tensors: Tensors = {}
+        self.check()
 
     @property
     def metric(self) -> str:
         """The distance between descriptors, by its name in `retrieval`."""
-        return self.settings["metric"]
+        return self.settings.metric
+
+    @property
+    def validates(self) -> bool:
+        """Whether training needs validation rooms set aside."""
+        return isinstance(self.settings, TrainingSettings) and self.settings.stop == "validation"
 
     def check(self) -> None:  # noqa: B027
         """Refuse settings that cannot work together, before any data is read."""
 
     @abstractmethod
-    def fit(self, data: TrainingData, trainer: "Trainer") -> None:
+    def fit(self, data: "TrainingData", trainer: "Trainer") -> None:
         """Learn from `data`. Networks are trained through `trainer`."""
 
     @abstractmethod
@@ -80,6 +77,10 @@ class Method(ABC):
     def signature(self, scan: Scan) -> np.ndarray | None:
         """Where the descriptor tells only the class, a vector (S,) that tells its shapes apart."""
         return None
+
+    def prior(self, descriptor: np.ndarray, keys: np.ndarray) -> Prior:
+        """How likely each of C candidates is before fitting, given their `keys` (C, K, D)."""
+        return distance_prior(retrieval.distances(descriptor[None], keys, self.metric)[0])
 
     def probabilities(self, descriptor: np.ndarray) -> dict[str, float]:
         """Each class's probability for a query, or nothing if the descriptor does not say."""

@@ -1,46 +1,86 @@
-"""Check the settings that a user overrides, before any time is spent."""
+"""A method's settings: dataclasses whose types say what a user may choose."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
-from dae.nn.arch import Reads
-from dae.nn.layers import Activation
-from dae.nn.network import INITIALISERS
+from dae.support.errors import InputError
 from retrieval import METRICS
 
-CHOICES = {
-    "reads": get_args(Reads),
-    "activation": get_args(Activation),
-    "initial": tuple(INITIALISERS),
-    "encoding": ("crop", "frame"),
-    "metric": METRICS,
-    "stop": ("steps", "accuracy", "validation"),
-}
-RANGES = {
-    "steps": (1, 1_000_000),
-    "batch": (1, 4096),
-    "width": (4, 640),
-    "epsilon": (1e-30, 1),
-    **dict.fromkeys(("dropout", "rho"), (0, 0.9999)),
-    **dict.fromkeys(("smoothing", "real_share", "balance", "enough"), (0, 1)),
-}
 MAX_SAMPLES = 200_000_000  # steps times batch
 
 
-def checked(method: str, overrides: Mapping[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """`overrides`, if each is a known setting with a value of the default's kind and in range."""
+class Range(NamedTuple):
+    """The least and the most that a setting may be."""
+
+    low: float
+    high: float
+
+
+Steps = Annotated[int, Range(1, 1_000_000)]
+Batch = Annotated[int, Range(1, 4096)]
+Count = Annotated[int, Range(1, 100_000)]
+Amount = Annotated[float, Range(0, 1e38)]
+Share = Annotated[float, Range(0, 1)]
+PartShare = Annotated[float, Range(0, 0.9999)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every method has. `metric` is the distance between descriptors."""
+
+    metric: Annotated[str, METRICS] = "euclidean"
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Settings):
+    """What a method has that trains a network."""
+
+    steps: Steps = 1000
+    batch: Batch = 100
+    stop: Literal["steps", "accuracy", "validation"] = "steps"
+    rate: Amount = 1.0
+    decay: Amount = 5e-4
+
+    def __post_init__(self) -> None:
+        if self.steps * self.batch > MAX_SAMPLES:
+            raise ValueError(f"steps times batch may be at most {MAX_SAMPLES:,}")
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def overridden(settings: S, overrides: Mapping[str, Any]) -> S:
+    """`settings` with a user's `overrides`, each checked against its field's type."""
+    hints, changes = get_type_hints(type(settings), include_extras=True), {}
     for name, value in overrides.items():
-        if name not in defaults:
-            raise ValueError(f"{method} has no setting {name!r}; it has {', '.join(defaults)}")
-        kind = type(defaults[name])
-        if type(value) is not kind and (kind, type(value)) != (float, int):
-            raise ValueError(f"{name} takes a value like {defaults[name]!r}, not {value!r}")
-        if name in CHOICES and value not in CHOICES[name]:
-            raise ValueError(f"{name} is one of {', '.join(CHOICES[name])}, not {value!r}")
-        low, high = RANGES.get(name, (1, 100_000) if kind is int else (0, 1e38))
-        if kind in (int, float) and not low <= value <= high:
-            raise ValueError(f"{name} must be from {low:,} to {high:,}, not {value}")
-    merged = defaults | dict(overrides)
-    if merged.get("steps", 1) * merged.get("batch", 1) > MAX_SAMPLES:
-        raise ValueError(f"steps times batch may be at most {MAX_SAMPLES:,}")
-    return {name: type(defaults[name])(value) for name, value in overrides.items()}
+        if name not in hints:
+            raise InputError(f"the method has no setting {name!r}; it has {', '.join(hints)}")
+        default = getattr(settings, name)
+        if type(value) is not type(default) and (type(default), type(value)) != (float, int):
+            raise InputError(f"{name} takes a value like {default!r}, not {value!r}")
+        _check(name, value, hints[name])
+        changes[name] = type(default)(value)
+    return replace(settings, **changes)
+
+
+def _check(name: str, value: Any, hint: Any) -> None:
+    if get_origin(hint) not in (Annotated, Literal):
+        return
+    allowed = get_args(hint)[1] if get_origin(hint) is Annotated else get_args(hint)
+    if isinstance(allowed, Range):
+        if not allowed.low <= value <= allowed.high:
+            raise InputError(
+                f"{name} must be from {allowed.low:,} to {allowed.high:,}, not {value}"
+            )
+    elif value not in allowed:
+        raise InputError(f"{name} is one of {', '.join(allowed)}, not {value!r}")

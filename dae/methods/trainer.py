@@ -11,6 +11,7 @@ from time import monotonic
 import numpy as np
 
 from dae.nn import Layer, Schedule, Stack, Tick
+from dae.support.errors import InputError
 from dae.support.progress import progress, say
 from dae.support.storage import Tensors, load_tensors, save_tensors
 
@@ -71,7 +72,7 @@ class Trainer:
                     self._save(task, best)
                     saved = monotonic()
                 if interrupted.is_set():
-                    raise KeyboardInterrupt(f"Step {self.steps} is saved; go on with --resume.")
+                    raise KeyboardInterrupt(f"Step {self.steps} is saved.")
         if best:
             _write(task.stacks, best)
 
@@ -84,9 +85,10 @@ class Trainer:
         """Mean figures (T, K, B) over all samples, and over the real and the rendered apart."""
         broken = ~np.isfinite(figures).all(axis=(1, 2))
         if broken.any():
-            raise ValueError(
+            raise InputError(
                 f"the loss is not finite at step {self.steps + broken.argmax() + 1}: training has "
-                "diverged, so try a lower rate (--set rate=...)"
+                "diverged",
+                "rate",
             )
         row: dict[str, float] = {"step": self.steps + len(figures)}
         for name, values in zip(task.figures, figures.swapaxes(0, 1), strict=True):

@@ -1,4 +1,4 @@
-"""The `--arch` grammar, and the layer shapes that it stands for."""
+"""The grammar of an architecture, and the layer shapes that it stands for."""
 
 import re
 from dataclasses import dataclass
@@ -29,13 +29,14 @@ class Arch:
         widths = r"[1-9][0-9]*(?:-[1-9][0-9]*)*"
         if not re.fullmatch(rf"{widths}(?:/(?:{widths})?)?", text):
             raise ValueError(
-                f"--arch {text!r}: expected the encoder's widths, a slash, then the decoder's "
-                "hidden widths, all above zero, as in 1000-500-30/500"
+                f"the architecture {text!r}: expected the encoder's widths, a slash, then the "
+                "decoder's hidden widths, all above zero, as in 1000-500-30/500"
             )
         encoder, slash, decoder = text.partition("/")
         if text.count("-") >= MAX_LAYERS or max(_widths(text)) > MAX_WIDTH:
             raise ValueError(
-                f"--arch {text}: the limits are {MAX_LAYERS} layers and {MAX_WIDTH:,} units a layer"
+                f"the architecture {text}: the limits are {MAX_LAYERS} layers and "
+                f"{MAX_WIDTH:,} units a layer"
             )
         return cls(_widths(encoder), _widths(decoder) if slash else None)
 
@@ -49,7 +50,9 @@ class Arch:
         Without a decoder there is no reconstruction, so a classifier then reads the code.
         """
         if self.decoder is None and reads == "none":
-            raise ValueError(f"--arch {self}: a network without a classifier needs a decoder")
+            raise ValueError(
+                f"the architecture {self}: a network without a classifier needs a decoder"
+            )
         code = self.encoder[-1]
         source = inputs if reads == "reconstruction" and self.decoder is not None else code
         widths = {
@@ -61,8 +64,8 @@ class Arch:
         count = sum(i * o for part in shapes.values() for i, o in part)
         if count > MAX_WEIGHTS:
             raise ValueError(
-                f"--arch {self}: {count:,} weights need {12 * count / 1e9:.0f} GB to train, "
-                f"and the limit is {MAX_WEIGHTS:,} weights"
+                f"the architecture {self}: {count:,} weights need {12 * count / 1e9:.0f} GB to "
+                f"train, and the limit is {MAX_WEIGHTS:,} weights"
             )
         return shapes
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from dae.methods.base import Method
 from dae.methods.trainer import History
 from dae.report.page import Part, Picture, Section, Table, html_page
 from dae.support.storage import write_atomically
-from dae.support.tables import COLUMNS, GALLERIES, queries_text
+from dae.support.tables import COLUMNS, GALLERIES, queries_text, shared_rooms_text
 
 REPORT_FILE = "report.html"
 
@@ -23,7 +24,7 @@ def write_run_report(
     summary = f"{method.name} on {len(method.classes)} classes: {', '.join(method.classes)}. "
     sections = []
     if metrics:
-        summary += f"The figures are on {queries_text(metrics)}."
+        summary += f"The figures are on {queries_text(metrics)}. {shared_rooms_text(metrics)}"
         galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
         curves = plots.pr_curves({"": {name: row["pr"] for name, row in galleries.items()}})
         parts: list[Part] = [
@@ -40,8 +41,8 @@ def write_run_report(
         caption = f"{history[-1]['step']:,} steps in {seconds:,.1f} s."
         curves = plots.training_curves({method.name: history})
         sections.append(Section("Training", [Picture(caption, curves)]))
-    rows = [(name, json.dumps(value)) for name, value in method.settings.items()]
-    settings = Table("settings", "Change any with --set NAME=VALUE.", ("setting", "value"), rows)
+    rows = [(name, json.dumps(value)) for name, value in asdict(method.settings).items()]
+    settings = Table("settings", "What the method was trained with.", ("setting", "value"), rows)
     sections.append(Section("Settings", [settings]))
     page = html_page(f"The run {folder.resolve().name}", summary, sections)
     write_atomically(folder / REPORT_FILE, page)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from time import monotonic, process_time
@@ -12,12 +12,12 @@ from time import monotonic, process_time
 import numpy as np
 
 import retrieval
-from dae.data.dataset import Dataset, parse_categories
-from dae.data.scan import ScanSet
+from dae.data.dataset import Dataset, TrainingData, parse_categories
+from dae.data.labelled import ScanSet
 from dae.evaluation.scores import rank_galleries
 from dae.methods import METHODS
 from dae.methods.autoencoder import Pool, chain
-from dae.methods.base import Method, TrainingData
+from dae.methods.base import Method
 from dae.methods.pairwise.extract import learn
 from dae.methods.pairwise.method import Pairwise
 from dae.methods.published.method import Published
@@ -44,6 +44,7 @@ class Lab:
     size: Size
     ops: Backend
     folder: Path
+    renderer: str = "auto"
 
     def __post_init__(self) -> None:
         self._pools: dict[str, tuple[Pool, np.ndarray]] = {}
@@ -87,11 +88,12 @@ class Lab:
                 save_tensors(self._path(trial), info.pop("tensors"), info)
 
     def _method(self, trial: Trial) -> Method:
-        return self.size.method(trial, self.ops, len(parse_categories(trial.categories)))
+        classes = len(parse_categories(trial.categories))
+        return self.size.method(trial, self.ops, classes, self.renderer)
 
     def _key(self, trial: Trial, ignoring: Sequence[str] = ()) -> str:
         """A hash of all that decides the outcome. An autoencoder is its settings, not its name."""
-        settings = {} if trial.method in GUESSES else self._method(trial).settings
+        settings = {} if trial.method in GUESSES else asdict(self._method(trial).settings)
         kind = "autoencoder" if "semantic" in settings else trial.method
         kept = {name: value for name, value in settings.items() if name not in ignoring}
         facts = kind, kept, trial.categories, float(trial.share), trial.seed, trial.validate
@@ -105,7 +107,9 @@ class Lab:
     def _inputs(self, trial: Trial) -> str:
         """Equal for trials that train on the same images or features."""
         family = METHODS.get(trial.method)
-        encoding = self._method(trial).settings["encoding"] if family == "published" else None
+        encoding = (
+            asdict(self._method(trial).settings)["encoding"] if family == "published" else None
+        )
         return repr((family, encoding, trial.categories, trial.share, trial.validate))
 
     def _outcomes(self, job: list[Trial]) -> Iterator[Outcome]:
@@ -146,7 +150,7 @@ class Lab:
             reader, elapsed = self._method(trial), _stopwatch()
             assert isinstance(reader, Published)
             reader.classes = data.classes
-            if reader.settings["semantic"]:
+            if reader.settings.semantic:
                 reader.fit_semantics(codes, pool.labels, trial.seed)
             seconds, processor = np.add(times, elapsed()).tolist()
             views = reader.descriptors(codes[: pool.rendered])
@@ -201,7 +205,7 @@ def _reconstruct(
     originals = np.concatenate([x[(places * len(x)).astype(int)] for x in (scans, views)])
     stacks = [network.stacks[part] for part in ("encoder", "decoder")]
     made = np.rint(255 * sigmoid(network.ops.infer(partial(chain, stacks), originals)))
-    shape = len(originals), -1, method.settings["width"]
+    shape = len(originals), -1, method.settings.width
     return {
         "originals": originals.reshape(shape),
         "reconstructions": made.astype(np.uint8).reshape(shape),

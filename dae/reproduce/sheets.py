@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dae.data.scan import ScanSet
+from dae.data.labelled import ScanSet
 from dae.methods.published.images import depth_image
 from dae.report import plots
 from dae.report.page import Part, Picture

@@ -18,7 +18,8 @@ from dae.reproduce import TITLES
 from dae.reproduce.experiments import experiments
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import Size, Trial
-from dae.run import Request, data_digest
+from dae.run import Request
+from dae.support.errors import InputError
 from dae.support.progress import say
 from dae.support.storage import (
     FORMAT,
@@ -33,7 +34,13 @@ STUDY_FILE = "study.json"
 
 
 def reproduce(
-    request: Request, names: Sequence[str], sets: Sequence[str], size: Size, ops: Backend, out: Path
+    request: Request,
+    names: Sequence[str],
+    sets: Sequence[str],
+    size: Size,
+    ops: Backend,
+    out: Path,
+    renderer: str = "auto",
 ) -> tuple[str, dict[str, Section]]:
     """Run the named experiments on the data of `request`, for these class sets.
 
@@ -42,8 +49,8 @@ def reproduce(
     state = {"format": FORMAT, "size": str(size), "class sets": list(sets)}
     _check_destination(out, state)
     dataset = request.dataset()
-    state["data"] = data_digest(dataset) + " raw" * request.raw
-    lab, planned = Lab(dataset, size, ops, out / "trials"), experiments(sets)
+    state |= dataset.digests | {"data": dataset.digests["data"] + " raw" * request.raw}
+    lab, planned = Lab(dataset, size, ops, out / "trials", renderer), experiments(sets)
     wanted = [trial for name in names for trial in planned[name].trials.values()]
     for trial in wanted:
         _check_data(lab, trial)
@@ -53,7 +60,7 @@ def reproduce(
         try:
             lab.run(wanted, [trial for e in planned.values() for trial in e.trials.values()])
         except KeyboardInterrupt:
-            raise KeyboardInterrupt("The same command goes on after the finished trials.") from None
+            raise KeyboardInterrupt("The finished trials are saved.") from None
         say("Writing the report")
         sections = {
             name: Section(TITLES[name], list(report(lab, trials)))
@@ -75,9 +82,9 @@ def _check_destination(out: Path, state: dict[str, object]) -> None:
     if (out / STUDY_FILE).exists():
         saved = read_json(out / STUDY_FILE)
         for name, value in state.items():
-            if (was := saved.get(name) if isinstance(saved, dict) else None) != value:
-                detail = "other data" if name == "data" else f"another {name} ({was})"
-                raise ValueError(f"{out}: was started with {detail}; give --out a new folder")
+            if (was := saved.get(name, value) if isinstance(saved, dict) else None) != value:
+                detail = "other data" if name in ("data", "pixels") else f"another {name} ({was})"
+                raise InputError(f"{out}: was started with {detail}", "out")
     else:
         check_unused(out)
 
@@ -85,13 +92,13 @@ def _check_destination(out: Path, state: dict[str, object]) -> None:
 def _check_data(lab: Lab, trial: Trial) -> None:
     """Refuse now what would fail after an hour."""
     if len(set(parse_categories(trial.categories))) < 2:
-        raise ValueError(f"--categories {trial.categories}: a class set needs two classes or more")
+        raise InputError(f"{trial.categories}: a class set needs two classes or more", "categories")
     data, queries = lab.data(trial)
     if trial.share == 1 and len({record.label for record in data.scans.records}) < 2:
-        raise ValueError(f"--scans: classes {trial.categories} need training scans of two classes")
+        raise InputError(f"classes {trial.categories} need training scans of two classes", "scans")
     if not len(queries):
         lacking = "training scans of more rooms" if trial.validate else "test scans"
-        raise ValueError(f"--scans: {trial} needs {lacking}")
+        raise InputError(f"{trial} needs {lacking}", "scans")
 
 
 def _summary(request: Request, dataset: Dataset, size: Size) -> str:

@@ -1,6 +1,6 @@
 """A trial is one method, trained and scored once. A size says how much trials are cut down."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,13 +74,13 @@ class Size:
     steps: float
     default_method: dict[str, Any]
 
-    def method(self, trial: Trial, ops: Backend, classes: int) -> Method:
+    def method(self, trial: Trial, ops: Backend, classes: int, renderer: str = "auto") -> Method:
         """A trial's method at this size, untrained."""
         cuts = self.default_method if trial.method == "dae" else {}
         if METHODS[trial.method] == "published":
-            steps = make_method(trial.method, ops, {}, classes).settings["steps"]
+            steps = asdict(make_method(trial.method, ops, {}, classes).settings)["steps"]
             cuts = {"width": self.width, "steps": round(self.steps * steps)}
-        return make_method(trial.method, ops, cuts | trial.changes, classes)
+        return make_method(trial.method, ops, cuts | trial.changes, classes, renderer)
 
     def __str__(self) -> str:
         steps = "the" if self.steps == 1 else f"{self.steps:.0%} of the"

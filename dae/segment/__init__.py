@@ -1,14 +1,12 @@
 """Cut one object out of a depth frame, given clicks or a box. See docs/segmentation.md."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from dae.data.scan import Scan
-from dae.geometry.ground import grounded
-from dae.geometry.patches import Patches, split_into_patches
+from dae.data.scan import Frame, Scan, frame_of
+from dae.geometry.patches import Patches
 from dae.methods.base import Method
 from dae.segment.cuts import Box, cut_at_clicks, cut_in_box
 from dae.segment.graph import build_graph, find_floor
@@ -21,7 +19,7 @@ HEAD_START = 0.1  # in class probability, of the cut that geometry favours
 
 
 def segment(
-    scan: Scan,
+    frame: Frame | Scan,
     clicks: Sequence[Sequence[float]] = (),
     excluded: Sequence[Sequence[float]] = (),
     box: Sequence[float] | None = None,
@@ -29,34 +27,35 @@ def segment(
 ) -> np.ndarray:
     """The mask (H, W) of the object under `clicks`, or in `box`, and not under `excluded`.
 
-    Points are (x, y), and a box is (x0, y0, x1, y1) with both corners in it. The scan's own mask
-    is ignored. The result is never empty, and holds only pixels that have a reading. A `method`
-    that gives class probabilities chooses among tighter and looser cuts.
+    Points are (x, y), and a box is (x0, y0, x1, y1) with both corners in it. Given a scan, its
+    whole frame is searched. The result is never empty, and holds only pixels that have a reading.
+    A `method` that gives class probabilities chooses among tighter and looser cuts.
     """
     if not len(clicks) and box is None:
         raise ValueError("give a click on the object, or a box around it")
     if len(clicks) + len(excluded) > MOST_POINTS:
         raise ValueError(f"give at most {MOST_POINTS} points")
-    inside, outside = ([_pixel(point, scan) for point in points] for points in (clicks, excluded))
-    bounds = None if box is None else _bounds(box, scan)
-    patches = split_into_patches(scan := grounded(scan))
+    frame = frame_of(frame)
+    inside, outside = ([_pixel(point, frame) for point in points] for points in (clicks, excluded))
+    bounds = None if box is None else _bounds(box, frame)
+    patches = frame.patches
     floor = find_floor(patches)
     for x, y in inside:
         if (x, y) in outside:
             raise ValueError(f"the point {x},{y} is both clicked and excluded")
-        if bounds and not (bounds[0] <= x <= bounds[2] and bounds[1] <= y <= bounds[3]):
+        if bounds and not (bounds.left <= x <= bounds.right and bounds.top <= y <= bounds.bottom):
             raise ValueError(f"the click at {x},{y} is outside the box")
         if patches.labels[y, x] < 0:
             raise ValueError(f"there is no depth reading at {x},{y}; click elsewhere on the object")
         if floor[patches.labels[y, x]]:
             raise ValueError(f"the click at {x},{y} is on the floor; click on the object itself")
-    if bounds and (patches.labels[_window(bounds)] < 0).all():
+    if bounds and (patches.labels[bounds.window] < 0).all():
         raise ValueError("there is no depth reading in the box")
     if not (masks := _cuts(patches, inside, outside, bounds)):
         raise ValueError(
             f"the box holds nothing but floor{' and what is excluded' * bool(outside)}"
         )
-    return _surest(masks, scan, method)
+    return _surest(masks, frame, method)
 
 
 def prompted(scan: Scan, prompt: str, method: Method | None = None) -> np.ndarray:
@@ -69,17 +68,17 @@ def prompted(scan: Scan, prompt: str, method: Method | None = None) -> np.ndarra
         raise ValueError(f"the prompt must be one of {', '.join(PROMPTS)}, not {prompt!r}")
     if not scan.depth[scan.mask].any():
         raise ValueError("the mask covers no pixel that has a depth reading")
-    patches = split_into_patches(scan := grounded(scan))
+    patches = scan.frame.patches
     rows, columns = np.nonzero(scan.mask)
-    box = int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max())
+    box = Box(int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max()))
     if prompt == "box" and (masks := _cuts(patches, [], [], box)):
-        return _surest(masks, scan, method)
-    labels, within = patches.labels[_window(box)], scan.mask[_window(box)]
+        return _surest(masks, scan.frame, method)
+    labels, within = patches.labels[box.window], scan.mask[box.window]
     inwards = distance_transform_edt(np.pad(within, 1))[1:-1, 1:-1] * (labels >= 0)
     off_floor = inwards * ~find_floor(patches)[labels]
     y, x = divmod(int((off_floor if off_floor.any() else inwards).argmax()), labels.shape[1])
-    masks = _cuts(patches, [(box[0] + x, box[1] + y)], [], box if prompt == "box" else None)
-    return _surest(masks, scan, method)
+    masks = _cuts(patches, [(box.left + x, box.top + y)], [], box if prompt == "box" else None)
+    return _surest(masks, scan.frame, method)
 
 
 def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
@@ -99,7 +98,7 @@ def _cuts(
         cuts, allowed = cut_at_clicks(graph, clicked, shunned), labels >= 0
     else:
         cuts = cut_in_box(graph, box, clicked, shunned)
-        allowed[_window(box)] = labels[_window(box)] >= 0
+        allowed[box.window] = labels[box.window] >= 0
     for patch in set(clicked) & set(shunned):  # each of its pixels follows the nearest point
         rows, columns = np.nonzero(labels == patch)
         near, far = (
@@ -111,21 +110,21 @@ def _cuts(
     return [cut.take(labels) & allowed for cut in different.values()]
 
 
-def _surest(masks: list[np.ndarray], scan: Scan, method: Method | None) -> np.ndarray:
+def _surest(masks: list[np.ndarray], frame: Frame, method: Method | None) -> np.ndarray:
     """The mask whose class `method` is surest of, which is the one most like a whole object."""
     if method is None or len(masks) == 1:
         return masks[0]
     sureness = []
     for mask in masks:
-        if not (chances := method.probabilities(method.describe_scan(replace(scan, mask=mask)))):
+        if not (posterior := method.probabilities(method.describe_scan(frame.scan(mask)))):
             return masks[0]
-        sureness.append(max(chances.values()))
+        sureness.append(max(posterior.values()))
     sureness[0] += HEAD_START
     return masks[np.argmax(sureness)]
 
 
-def _pixel(point: Sequence[float], scan: Scan) -> Pixel:
-    height, width = scan.depth.shape
+def _pixel(point: Sequence[float], frame: Frame) -> Pixel:
+    height, width = frame.depth.shape
     if len(point) != 2:
         raise ValueError(f"a point is two numbers, X,Y, not {len(point)}")
     x, y = point
@@ -134,16 +133,12 @@ def _pixel(point: Sequence[float], scan: Scan) -> Pixel:
     return round(x), round(y)
 
 
-def _bounds(box: Sequence[float], scan: Scan) -> Box:
+def _bounds(box: Sequence[float], frame: Frame) -> Box:
     """Any two opposite corners, as the part of the box that is in the frame."""
-    height, width = scan.depth.shape
+    height, width = frame.depth.shape
     if len(box) != 4 or not all(abs(value) < 1e9 for value in box):
         raise ValueError("a box is four numbers of pixels, X0,Y0,X1,Y1")
     (x0, x1), (y0, y1) = (sorted(map(round, box[axis::2])) for axis in (0, 1))
     if x1 < 0 or y1 < 0 or x0 >= width or y0 >= height:
         raise ValueError(f"the box {x0},{y0},{x1},{y1} is outside the {width}x{height} frame")
-    return max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1)
-
-
-def _window(box: Box) -> tuple[slice, slice]:
-    return slice(box[1], box[3] + 1), slice(box[0], box[2] + 1)
+    return Box(max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1))

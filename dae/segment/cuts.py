@@ -5,14 +5,14 @@ The first is the likeliest, and the others are tighter or looser.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from dae.geometry.patches import Patches
 from dae.segment.graph import SQUASH, Graph, spreader
-
-Box = tuple[int, int, int, int]
 
 LEVELS = np.arange(-8, 0, 0.25)  # of log heat, at which a cut is tried
 SEALED = 0.02  # an outline that conducts less than this a cell is as good as closed
@@ -36,6 +36,25 @@ ON_DESK = 0.7  # a cut that is wholly above this stands on something else
 MOST_GROWTH = 3
 
 
+class Box(NamedTuple):
+    """Pixels from one corner to the other, both included."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Its rows and columns."""
+        return slice(self.top, self.bottom + 1), slice(self.left, self.right + 1)
+
+    @property
+    def half_sides(self) -> np.ndarray:
+        """Half its width, and half its height."""
+        return np.array([self.right - self.left + 1, self.bottom - self.top + 1]) / 2
+
+
 def cut_at_clicks(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> np.ndarray:
     """Which patches (K, P) belong with a clicked one, and not with a shunned one."""
     spread, cells = spreader(graph, CLICK_REACH), graph.patches.cells
@@ -54,37 +73,53 @@ def cut_in_box(
     graph: Graph, box: Box, clicked: Sequence[int], shunned: Sequence[int]
 ) -> np.ndarray:
     """Which patches (K, P) belong to the object that fills a box."""
-    patches, spread, (x0, y0, x1, y1) = graph.patches, spreader(graph, BOX_REACH), box
-    each = np.arange(len(patches.cells))
-    in_box, in_frame = (
-        np.bincount(labels.ravel() + 1, minlength=len(each) + 1)[1:]
-        for labels in (patches.labels[y0 : y1 + 1, x0 : x1 + 1], patches.labels)
-    )
-    inside = in_box / np.maximum(in_frame, 1)
+    patches, spread = graph.patches, spreader(graph, BOX_REACH)
+    each, in_box = np.arange(len(patches.cells)), _pixel_counts(patches, box)
+    inside = in_box / np.maximum(_pixel_counts(patches), 1)
 
-    # The object ends at the box, while what is behind or before it carries on outside.
+    # The object ends at the box, while what is behind or before it carries on outside. So the
+    # share of a patch's surroundings that lies inside tells which it belongs to.
     enclosed = spread(inside)
-    half = np.array([x1 - x0 + 1, y1 - y0 + 1]) / 2
-    off_centre = (((patches.places - ((x0 + x1) / 2, (y0 + y1) / 2)) / half) ** 2).sum(axis=1)
-    sources = inside * enclosed**3 * np.exp(-CENTRED * np.minimum(off_centre, 9))
-    sources *= np.where(graph.floor, 1e-6, np.where(graph.wall, WALL_SHARE, 1))
+
+    # Clicks and excluded points settle which patches may be taken at all.
     claim = _nearness(spread, each, clicked) if clicked else UNCLAIMED
     allowed = (in_box > 0) & (claim > _nearness(spread, each, shunned))
-    sources *= claim * allowed
 
-    # An object is about as deep as it is wide, so what lies much further back is something else.
-    ranges = np.hypot(*patches.centres[:, :2].T)
-    middle = _quantile(ranges, sources * patches.cells, 0.5)
-    radius = half[0] / patches.focal * middle
-    score = (
-        np.log(spread(sources / max(sources.max(), 1e-30)))
-        + np.log(enclosed / (1.02 - enclosed))
-        - np.log1p(np.maximum(ranges - middle, 0) / (radius + 0.1))
-        - 2 * np.clip(1 - patches.centres[:, 2] / NEAR_FLOOR, 0, 1)
-    )
+    # Heat the enclosed patches, most of all in the middle of the box.
+    sources = inside * enclosed**3 * _centred(patches, box) * claim * allowed
+    sources *= np.where(graph.floor, 1e-6, np.where(graph.wall, WALL_SHARE, 1))
+    heat = spread(sources / max(sources.max(), 1e-30))
+
+    odds_of_enclosure = enclosed / (1.02 - enclosed)
+    near_floor = np.clip(1 - patches.centres[:, 2] / NEAR_FLOOR, 0, 1)
+    score = np.log(heat * odds_of_enclosure / _set_back(patches, box, sources)) - 2 * near_floor
     best = -_quantile(-score, in_box * (allowed & ~graph.floor), 0.1)
     cuts = _best_cuts(graph, np.where(allowed, score - best, -np.inf), BOX_CUTS)
     return cuts | np.isin(each, clicked)
+
+
+def _pixel_counts(patches: Patches, box: Box | None = None) -> np.ndarray:
+    """How many pixels (P,) each patch has in a box, or in all."""
+    labels = patches.labels[box.window] if box else patches.labels
+    return np.bincount(labels[labels >= 0], minlength=len(patches.cells))
+
+
+def _centred(patches: Patches, box: Box) -> np.ndarray:
+    """A Gaussian (P,) around the middle of a box."""
+    middle = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+    off_centre = (((patches.places - middle) / box.half_sides) ** 2).sum(axis=1)
+    return np.exp(-CENTRED * np.minimum(off_centre, 9))
+
+
+def _set_back(patches: Patches, box: Box, sources: np.ndarray) -> np.ndarray:
+    """1, plus how far (P,) each patch lies behind the heated ones, in half widths of the box.
+
+    An object is about as deep as it is wide, so what lies much further back is something else.
+    """
+    ranges = np.hypot(*patches.centres[:, :2].T)
+    middle = _quantile(ranges, sources * patches.cells, 0.5)
+    radius = box.half_sides[0] / patches.focal * middle
+    return 1 + np.maximum(ranges - middle, 0) / (radius + 0.1)
 
 
 def _nearness(

@@ -1,18 +1,18 @@
-"""Files that are either whole or absent, and the cache of derived arrays."""
+"""Files that are either whole or absent."""
 
-import hashlib
 import json
 import os
 import secrets
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import safetensors.numpy
+
+from dae.support.errors import InputError
 
 Tensors = dict[str, np.ndarray]
 
@@ -54,7 +54,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 def check_unused(out: Path) -> None:
     """Refuse a destination that holds anything but hidden files."""
     if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
-        raise ValueError(f"{out}: holds other files; give --out an empty or new folder")
+        raise InputError(f"{out}: holds other files", "out")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -108,31 +108,14 @@ def pack(tensors: Mapping[str, np.ndarray]) -> bytes:
     return zlib.crc32(data).to_bytes(4) + data
 
 
-def unpack(packed: object, path: Path) -> Tensors:
-    """Read what `pack` made, and the file `path` held."""
-    if not isinstance(packed, bytes) or zlib.crc32(data := packed[4:]).to_bytes(4) != packed[:4]:
-        raise ValueError(f"{path}: the file is damaged (a checksum differs)")
-    return safetensors.numpy.load(data)
+def is_intact(packed: bytes | None) -> bool:
+    """Whether this is still what `pack` made."""
+    return packed is not None and zlib.crc32(memoryview(packed)[4:]).to_bytes(4) == packed[:4]
 
 
-def cache_folder() -> Path:
-    """Where derived data is kept: $DAE_CACHE, or the user's cache folder."""
-    return Path(os.environ.get("DAE_CACHE") or platformdirs.user_cache_dir("depth-dae"))
-
-
-def cached(kind: str, key: object, compute: Callable[[], Tensors]) -> Tensors:
-    """The result of `compute`, kept under `kind`. `repr(key)` must cover all that it depends on.
-
-    A damaged entry is computed again, and a cache that cannot be written is done without.
-    """
-    name = hashlib.sha256(repr(key).encode()).hexdigest()[:32]
-    path = cache_folder() / kind / f"{name}.safetensors"
-    with suppress(OSError, ValueError):
-        return load_tensors(path)[0]
-    tensors = compute()
-    with suppress(OSError):
-        save_tensors(path, tensors)
-    return tensors
+def unpack(packed: bytes) -> Tensors:
+    """Read what `pack` made."""
+    return safetensors.numpy.load(packed[4:])
 
 
 @contextmanager

@@ -26,6 +26,7 @@ def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
     galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
     parts = [f"{metrics['method']} on {queries_text(metrics)}"]
     parts.append(figures_table("gallery", galleries))
+    parts += filter(None, [shared_rooms_text(metrics)])
     if "reranked" in metrics:
         errors = metrics["reranked"]["median_fit_error_cm"]
         parts.append(
@@ -48,6 +49,14 @@ def queries_text(metrics: Mapping[str, Any]) -> str:
     """How many scans the metrics are on, and whether they are synthetic."""
     kind = "synthetic scans of built-in furniture" if metrics.get("synthetic") else "test scans"
     return f"{metrics['queries']:,} {kind}"
+
+
+def shared_rooms_text(metrics: Mapping[str, Any]) -> str:
+    """A caution if any room is in both splits, or else nothing."""
+    if not (rooms := metrics.get("shared_rooms")):
+        return ""
+    named = printable(", ".join(rooms[:5])) + ", ..." * (len(rooms) > 5)
+    return f"Rooms with both training and test scans flatter these figures: {len(rooms)} ({named})."
 
 
 def fit_text(error_cm: float, poor: bool) -> str:

@@ -9,10 +9,11 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from dae.index.search import Index
+from dae.index import Index
+from dae.support.errors import InputError
 from dae.web import routes
 from dae.web.guards import LOOPBACK, MAX_REQUEST_BYTES, add_guards
-from dae.web.store import Frames
+from dae.web.store import Frames, LiveIndex
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = str(files("plotly") / "package_data" / "plotly.min.js")
@@ -28,7 +29,7 @@ def create_app(index: Index) -> FastAPI:
         redoc_url=None,
         max_body_size=MAX_REQUEST_BYTES,
     )
-    app.state.index, app.state.frames = index, Frames()
+    app.state.index, app.state.frames = LiveIndex(index), Frames()
     add_guards(app)
     app.include_router(routes.router)
     app.add_api_route("/plotly.min.js", lambda: FileResponse(PLOTLY), include_in_schema=False)
@@ -42,7 +43,7 @@ def listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
-        raise OSError(f"cannot listen on port {port} ({error}); give another --port") from error
+        raise InputError(f"cannot listen on port {port} ({error})", "port") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or answers wait 40 ms
     return listener
 

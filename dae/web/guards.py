@@ -11,6 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 
+from dae.support.errors import advised
+
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 << 20
 MAX_JSON_BYTES = 1 << 20
@@ -22,6 +24,14 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",  # another index or release may be served at this address next
 }
+# What the page adds to the library's errors and warnings, by what they are about.
+ADVICE = {
+    "camera": "Choose a “Camera”, or drop its camera.json, Open3D JSON, ROS YAML or 3x3 matrix",
+    "intrinsics": "Drop this image's own camera file",
+    "depth_scale": "“Depth scale” is the stored units per metre: 1000 for millimetres, "
+    "1 for metres, tum (5000), or sunrgbd (rotated bits)",
+    "damaged_model": "Index its meshes again to mend it",
+}
 
 
 def add_guards(app: FastAPI) -> None:
@@ -30,7 +40,9 @@ def add_guards(app: FastAPI) -> None:
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
     app.exception_handler(RequestValidationError)(_malformed)
     for kind, status in (ValueError, 400), (OSError, 500):
-        app.add_exception_handler(kind, lambda _, error, status=status: _refusal(status, error))  # type: ignore[misc]
+        app.add_exception_handler(
+            kind, lambda _, error, status=status: _refusal(status, advised(error, ADVICE))
+        )  # type: ignore[misc]
 
 
 async def _same_origin(

@@ -3,28 +3,27 @@
 import base64
 import io
 import math
-from dataclasses import replace
-from functools import lru_cache
+import threading
 from typing import Annotated, Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
 from PIL import Image
 
 from dae.data.formats.cameras import PRESETS
 from dae.data.frames import read_frame
-from dae.data.scan import Scan
-from dae.geometry.ground import grounded, with_ground
-from dae.index.search import Index, Match
+from dae.data.scan import Frame
+from dae.index import Index, Match
 from dae.pictures import shaded_frame
 from dae.scene import Y_UP, Scene, describe, model_glb, point_cloud, point_grid
 from dae.segment import segment
-from dae.support.progress import console
+from dae.support.errors import InputWarning, advised, listening
 from dae.web import messages
-from dae.web.guards import MAX_JSON_BYTES, MAX_REQUEST_BYTES
+from dae.web.guards import ADVICE, MAX_JSON_BYTES, MAX_REQUEST_BYTES
 from dae.web.store import EXAMPLES, example
 from render.camera import transform
-from render.mesh import Model
+from render.mesh import Mesh, Model
 from render.sheet import portrait
 
 CLOUD_POINTS = 160 * 120
@@ -44,17 +43,17 @@ class Glb(Response):
 
 
 def _index(request: Request) -> Index:
-    return request.app.state.index
+    return request.app.state.index.get()
 
 
-def _frame(request: Request, frame_id: str) -> Scan:
+def _frame(request: Request, frame_id: str) -> Frame:
     if (frame := request.app.state.frames.get(frame_id)) is None:
         raise HTTPException(404, "the server no longer holds this frame; open it again")
     return frame
 
 
 TheIndex = Annotated[Index, Depends(_index)]
-TheFrame = Annotated[Scan, Depends(_frame)]
+TheFrame = Annotated[Frame, Depends(_frame)]
 
 
 def _model(index: TheIndex, name: str) -> Model:
@@ -100,7 +99,7 @@ def upload(
     depth: UploadFile,
     camera_file: UploadFile | None = None,
     camera: Annotated[str | None, Form(description="a preset, in place of camera_file")] = None,
-    depth_scale: Annotated[str | None, Form(description="as --depth-scale")] = None,
+    depth_scale: Annotated[str | None, Form(description="stored units per metre")] = None,
     up: Annotated[list[float] | None, Form(description="given three times: x, y, z")] = None,
     camera_height: Annotated[float | None, Form(description="in metres")] = None,
 ) -> dict[str, Any]:
@@ -109,13 +108,14 @@ def upload(
         raise ValueError(f"the camera must be an uploaded file or one of {', '.join(PRESETS)}")
     if camera and camera_file:
         raise ValueError("give either a camera preset or a camera file")
-    with console.capture() as said:  # of this thread alone
+    warnings: list[InputWarning] = []
+    with listening(warnings.append):
         spec = _in_memory(camera_file) if camera_file else camera
         metres, lens = read_frame(_in_memory(depth), spec, depth_scale)
     if min(metres.shape) < 2:
         raise ValueError(f"{depth.filename}: is a single row or column, not a frame")
-    frame = grounded(with_ground(Scan(metres, metres > 0, lens), up, camera_height))
-    return _opened(request, frame, said.get().splitlines())
+    frame = Frame(metres, lens, None if up is None else np.array(up), camera_height)
+    return _opened(request, frame, [advised(warning, ADVICE) for warning in warnings])
 
 
 @router.post("/examples/{name}", response_model=messages.OpenFrame)
@@ -145,7 +145,7 @@ def points(frame: TheFrame) -> messages.Cloud:
 def query(index: TheIndex, frame: TheFrame, prompt: messages.Prompt) -> dict[str, Any]:
     """Cut an object out, and find and pose its models."""
     mask = segment(frame, prompt.clicks, prompt.excluded, prompt.box, index.method)
-    result = index.search(replace(frame, mask=mask), prompt.top)
+    result = index.search(frame.scan(mask), prompt.top)
     grid = point_grid(frame, CLOUD_POINTS)
     return {
         "matches": [describe(index, frame, match) for match in result.matches],
@@ -169,10 +169,10 @@ def placements(scene: TheScene) -> list[dict[str, Any]]:
 
 @router.get("/model.png", response_class=Png)
 def thumbnail(
-    index: TheIndex, model: TheModel, yaw_degrees: Annotated[int, Query(ge=-360, le=360)] = 30
+    model: TheModel, yaw_degrees: Annotated[int, Query(ge=-360, le=360)] = 30
 ) -> Response:
     """A picture of a model."""
-    return Png(_thumbnail(index, model.name, yaw_degrees))
+    return Png(_thumbnail(model.mesh, yaw_degrees))
 
 
 @router.get("/model.json")
@@ -195,16 +195,16 @@ def warm_up(index: Index) -> None:
     frame = example(EXAMPLES[0])
     picture(frame)
     query(index, frame, messages.Prompt(box=(200, 150, 600, 450)))
-    _thumbnail(index, index.names[0], 0)
+    _thumbnail(index.model(index.names[0]).mesh, 0)
 
 
-def _opened(request: Request, frame: Scan, warnings: list[str]) -> dict[str, Any]:
+def _opened(request: Request, frame: Frame, warnings: list[str]) -> dict[str, Any]:
     return {
         "id": request.app.state.frames.add(frame),
         "width": frame.camera.width,
         "height": frame.camera.height,
-        "up": np.asarray(frame.up).tolist(),
-        "camera_height": frame.height,
+        "up": frame.ground.up.tolist(),
+        "camera_height": frame.ground.height,
         "warnings": warnings,
     }
 
@@ -216,9 +216,9 @@ def _in_memory(upload: UploadFile) -> io.BytesIO:
     return file
 
 
-@lru_cache(1024)
-def _thumbnail(index: Index, name: str, yaw_degrees: int) -> bytes:
-    return _png(portrait(index.model(name).mesh, math.radians(yaw_degrees), THUMBNAIL_SIDE))
+@cached(LRUCache(1024), key=lambda mesh, yaw: (mesh.digest, yaw), lock=threading.Lock())
+def _thumbnail(mesh: Mesh, yaw_degrees: int) -> bytes:
+    return _png(portrait(mesh, math.radians(yaw_degrees), THUMBNAIL_SIDE))
 
 
 def _png(image: Image.Image) -> bytes:

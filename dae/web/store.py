@@ -1,4 +1,4 @@
-"""The frames that clients have opened. They live in memory only."""
+"""What the server holds, in memory only: its index, and the frames that clients have opened."""
 
 import hashlib
 import threading
@@ -7,25 +7,37 @@ from functools import cache
 
 from dae.data.builtin import builtin_room
 from dae.data.formats.pixels import MAX_PIXELS
-from dae.data.scan import Scan
-from dae.geometry.ground import grounded
+from dae.data.scan import Frame
+from dae.index import Index
 
 EXAMPLES = ("bedroom", "living room", "bathroom")  # in the order of `builtin_room`'s seeds
 MOST_FRAMES, MOST_PIXELS = 64, 8 * MAX_PIXELS
 
 
+class LiveIndex:
+    """An index that follows the updates of its folder."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._lock = index, threading.Lock()
+
+    def get(self) -> Index:
+        """The latest one. A request that is under way keeps the one that it was given."""
+        with self._lock:
+            self._index = self._index.latest()
+            return self._index
+
+
 class Frames:
-    """Grounded frames under ids that follow their content. The longest unused one goes first."""
+    """Frames under ids that follow their content. The longest unused one goes first."""
 
     def __init__(self) -> None:
-        self._frames: OrderedDict[str, Scan] = OrderedDict()
+        self._frames: OrderedDict[str, Frame] = OrderedDict()
         self._lock = threading.Lock()
 
-    def add(self, frame: Scan) -> str:
+    def add(self, frame: Frame) -> str:
         """Keep a frame, and return its id."""
-        assert frame.up is not None
         digest = hashlib.sha256(frame.depth.tobytes())
-        digest.update(repr((frame.camera, frame.up.tolist(), frame.height)).encode())
+        digest.update(repr((frame.camera, frame.ground.up.tolist(), frame.ground.height)).encode())
         key = digest.hexdigest()[:32]
         with self._lock:
             self._frames[key] = frame
@@ -35,7 +47,7 @@ class Frames:
                 self._frames.popitem(last=False)
         return key
 
-    def get(self, key: str) -> Scan | None:
+    def get(self, key: str) -> Frame | None:
         """The frame, if it is still kept."""
         with self._lock:
             if key in self._frames:
@@ -44,7 +56,7 @@ class Frames:
 
 
 @cache
-def example(name: str) -> Scan:
+def example(name: str) -> Frame:
     """One of `EXAMPLES`. Its floor is estimated, as an upload's is."""
     depth, _, camera = builtin_room(EXAMPLES.index(name))
-    return grounded(Scan(depth, depth > 0, camera))
+    return Frame(depth, camera)

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from render.camera import transform
-from render.formats import MAX_FACES, check_face_count
+from render.formats.limits import MAX_FACES, check_face_count
 from render.sources import read_all
 
 Document = dict[str, Any]

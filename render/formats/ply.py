@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from render.formats import check_face_count
+from render.formats.limits import check_face_count
 from render.formats.polygons import triangulate
 from render.formats.rows import read_rows, runs
 from render.formats.text import counted_faces

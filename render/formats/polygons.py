@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from render.formats import check_face_count
+from render.formats.limits import check_face_count
 from render.jit import cached
 
 MAX_CORNERS = 10_000  # of one polygon, since clipping a concave one takes quadratic time

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from render.formats import check_face_count
+from render.formats.limits import check_face_count
 
 HEADER_BYTES, FACE_BYTES = 84, 50  # of the binary form, whose header ends with the face count
 

@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 
 import numpy as np
 
-from render.formats import check_face_count
+from render.formats.limits import check_face_count
 from render.formats.polygons import triangulate
 from render.formats.rows import SPACE, Rows, read_rows, runs
 

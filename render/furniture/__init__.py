@@ -29,6 +29,7 @@ TYPICAL: dict[str, tuple[float, float]] = {
     label: (round(math.hypot(*sides), 2), elevation)
     for label, (*sides, elevation) in _EVERYDAY.items()
 }
+TYPICAL_HEIGHT = {label: height for label, (_, _, height, _) in _EVERYDAY.items()}
 
 
 def make_furniture(label: str, style: int, rng: np.random.Generator) -> Mesh:

@@ -10,20 +10,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import config, njit
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from retrieval.compiled.sources import source_digest
 
 # The "numpy" error model drops the test for zero that stops a division from being vectorised.
-OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless `fastmath` is given, a function takes it from whichever caller happens to come first.
+# Reference counts (`_nrt`) are slow to compile, and threads contend for them.
+OPTIONS = {"error_model": "numpy", "fastmath": False, "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable | None = None, **options: Any) -> Any:
-    """Compile a function that Python calls. It releases the GIL, and is kept on disk."""
+def kernel(function: Callable | None = None, allocates: bool = False, **options: Any) -> Any:
+    """Compile a function that Python calls. It releases the GIL, and is kept on disk.
+
+    Only one that `allocates` may make or return arrays.
+    """
     if function is None:
-        return partial(kernel, **options)
-    compiled = njit(**OPTIONS | options)(function)
+        return partial(kernel, allocates=allocates, **options)
+    compiled = njit(nogil=True, **OPTIONS | {"_nrt": allocates} | options)(function)
     if not config.DISABLE_JIT:
         with suppress(RuntimeError):  # there is no folder to write to
             compiled._cache = _SourceCache(function)
@@ -34,6 +40,11 @@ def inner(function: Callable | None = None, **options: Any) -> Any:
     """Compile a function that only compiled code may call, which takes about half as long."""
     decorate = njit(no_cpython_wrapper=True, **OPTIONS | options)
     return decorate if function is None else decorate(function)
+
+
+def plain(array: np.ndarray, dtype: type) -> np.ndarray:
+    """An array as kernels take it. A strided or read-only one would be compiled for anew."""
+    return np.require(array, dtype, ["C", "A", "W"])
 
 
 class _SourceCache(FunctionCache):

@@ -9,7 +9,18 @@ import math
 
 import numpy as np
 
-from retrieval.compiled import jit
+from retrieval.fit.vectors import (
+    Vector,
+    cross,
+    dot,
+    inlined,
+    inner,
+    kernel,
+    minus,
+    row,
+    times,
+    unit,
+)
 
 MESH_CELLS = 24  # along each side of a mesh's field: 55 kB
 POINT_CELLS = 40
@@ -19,10 +30,6 @@ DISTANCE_STEPS = 768  # in a grid's diagonal; a byte reaches a third of it
 LEAN = 0.5  # cells; see `look_up`
 EITHER_SIDE = 0.0, 0.0, 0.0
 FAR = 1e30  # the squared distance of a cell that knows no surface point yet
-
-Vector = tuple[float, float, float]
-kernel = jit.kernel(fastmath=True)
-inlined = jit.inner(fastmath=True, forceinline=True)  # for the innermost loops
 
 
 def mesh_field(vertices: np.ndarray, faces: np.ndarray) -> dict[str, np.ndarray]:
@@ -56,10 +63,16 @@ def point_field(points: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarr
     return _finish(box, nearest, squares), box
 
 
-def surface_distances(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The exact distances (N,) from points (N, 3) to the nearest of the triangles (F, 3, 3)."""
+def surface_distances(
+    points: np.ndarray, corners: np.ndarray, within: np.ndarray | float = np.inf
+) -> np.ndarray:
+    """The exact distances (N,) from points (N, 3) to the nearest of the triangles (F, 3, 3), or
+    `within` where that is less.
+    """
     flat = np.ascontiguousarray(corners, np.float64).reshape(-1, 3)
-    return np.sqrt(_surface_squares(np.ascontiguousarray(points.T, np.float64), flat))
+    squares = np.minimum(np.square(within), np.full(len(points), FAR))
+    _surface_squares(np.ascontiguousarray(points.T, np.float64), flat, squares)
+    return np.sqrt(squares)
 
 
 def scattered(places: np.ndarray) -> np.ndarray:
@@ -81,39 +94,13 @@ def _grid(
     return box, np.full((n, n, n, 3), 1e16), np.full((n, n, n), FAR)
 
 
-@inlined
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+def _finish(box: np.ndarray, nearest: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    cells = np.empty((*squares.shape, 4), np.uint8)
+    _spread(box, nearest, squares, cells)
+    return cells
 
 
 @inlined
-def times(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inlined
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def unit(v: Vector) -> tuple[Vector, float]:
-    """A vector's direction and its length."""
-    length = math.sqrt(dot(v, v))
-    return times(v, 1 / max(length, 1e-30)), length
-
-
-@inlined
-def row(points: np.ndarray, i: int) -> Vector:
-    return np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
-
-
-@jit.kernel(fastmath=True, forceinline=True)
 def look_up(
     cells: np.ndarray, box: np.ndarray, p: Vector, side: Vector
 ) -> tuple[Vector, Vector, bool]:
@@ -129,7 +116,7 @@ def look_up(
     i, j, k = _clamp(x, n), _clamp(y, n), _clamp(z, n)
     normal = cells[i, j, k, 0] / 127 - 1, cells[i, j, k, 1] / 127 - 1, cells[i, j, k, 2] / 127 - 1
     offset = minus(minus(p, _centre(box, i, j, k)), times(normal, -box[6] * cells[i, j, k, 3]))
-    return offset, normal, (min(x, y, z) >= 0) & (max(x, y, z) < n)
+    return offset, normal, (0 <= x < n) & (0 <= y < n) & (0 <= z < n)
 
 
 @inlined
@@ -162,7 +149,7 @@ def _seed_points(
     for index in range(len(points)):
         p = row(points, index)
         x, y, z = (p[0] - box[0]) / box[3], (p[1] - box[1]) / box[4], (p[2] - box[2]) / box[5]
-        if min(x, y, z) >= 0 and max(x, y, z) < len(squares):
+        if 0 <= x < len(squares) and 0 <= y < len(squares) and 0 <= z < len(squares):
             _offer(box, nearest, squares, int(x), int(y), int(z), p)
 
 
@@ -175,7 +162,7 @@ def _on_segment(p: Vector, a: Vector, b: Vector) -> tuple[float, Vector]:
     return dot(minus(p, q), minus(p, q)), q
 
 
-@kernel
+@inner
 def _on_triangle(p: Vector, a: Vector, b: Vector, c: Vector, normal: Vector) -> Vector:
     """The point of a triangle nearest to `p`: straight below it, or else on an edge."""
     pa, pb, pc = minus(a, p), minus(b, p), minus(c, p)
@@ -188,10 +175,8 @@ def _on_triangle(p: Vector, a: Vector, b: Vector, c: Vector, normal: Vector) -> 
 
 
 @kernel
-def _surface_squares(xyz: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Squared distances from points (3, N) to triangles, which are rows of `corners` in threes."""
-    squares = np.empty(xyz.shape[1])
-    squares.fill(FAR)
+def _surface_squares(xyz: np.ndarray, corners: np.ndarray, squares: np.ndarray) -> None:
+    """Lower `squares` to those from points (3, N) to triangles, as rows of `corners` in threes."""
     for first in range(0, len(corners), 3):
         a, b, c = row(corners, first), row(corners, first + 1), row(corners, first + 2)
         normal = unit(cross(minus(b, a), minus(c, a)))[0]
@@ -202,7 +187,6 @@ def _surface_squares(xyz: np.ndarray, corners: np.ndarray) -> np.ndarray:
             if least * least < squares[i]:
                 offset = minus(p, _on_triangle(p, a, b, c, normal))
                 squares[i] = min(squares[i], dot(offset, offset))
-    return squares
 
 
 @inlined
@@ -248,7 +232,7 @@ def _onwards(step: int, n: int) -> range:
 
 
 @kernel
-def _finish(box: np.ndarray, nearest: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _spread(box: np.ndarray, nearest: np.ndarray, squares: np.ndarray, cells: np.ndarray) -> None:
     """Pass nearest points from cell to cell, both ways along each axis, and pack the result."""
     n = len(squares)
     for di, dj, dk in ((0, 0, 1), (0, 0, -1), (0, 1, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0)):
@@ -258,7 +242,6 @@ def _finish(box: np.ndarray, nearest: np.ndarray, squares: np.ndarray) -> np.nda
                     a, b, c = i - di, j - dj, k - dk
                     p = nearest[a, b, c, 0], nearest[a, b, c, 1], nearest[a, b, c, 2]
                     _offer(box, nearest, squares, i, j, k, p)
-    cells = np.empty((n, n, n, 4), np.uint8)
     for i in range(n):
         for j in range(n):
             for k in range(n):
@@ -267,4 +250,3 @@ def _finish(box: np.ndarray, nearest: np.ndarray, squares: np.ndarray) -> np.nda
                     normal = (centre[axis] - nearest[i, j, k, axis]) / max(distance, 1e-12)
                     cells[i, j, k, axis] = int(127.5 + 127 * normal)
                 cells[i, j, k, 3] = int(min(distance / box[6] + 0.5, 255.0))
-    return cells

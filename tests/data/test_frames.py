@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 from argparse import ArgumentParser
+from contextlib import contextmanager
 from dataclasses import asdict, astuple
 
 import numpy as np
@@ -10,10 +12,13 @@ import pytest
 import tifffile
 from PIL import Image, ImageFilter
 
+from dae.cli.advice import ADVICE
 from dae.cli.frame_options import add_frame_options, load_frame
 from dae.data.formats.cameras import PRESETS, read_camera
-from dae.data.formats.depth import read_depth, read_mask
+from dae.data.formats.depth import read_depth
+from dae.data.formats.masks import read_mask
 from dae.data.frames import checked_scan, read_frame
+from dae.support.errors import InputWarning, advised
 from render.camera import NYU, Camera
 
 SHAPE = (48, 64)
@@ -28,6 +33,14 @@ MASK[10:30, 21:50] = True
 ONES = MASK.astype(np.uint8)
 INSTANCES = ONES * 3
 INSTANCES[35:, :20] = 255
+
+
+@contextmanager
+def refused(pattern):
+    """The library names no option, and with the command line's advice its message matches."""
+    with pytest.raises(ValueError) as caught:
+        yield
+    assert "--" not in str(caught.value) and re.search(pattern, advised(caught.value, ADVICE))
 
 
 def upload(content, name="upload"):
@@ -119,13 +132,13 @@ BAD_DEPTHS = {
 @pytest.mark.parametrize("form", BAD_DEPTHS)
 def test_each_bad_depth_has_its_message(form):
     content, scale, message = BAD_DEPTHS[form]
-    with pytest.raises(ValueError, match=f"^upload: .*{message}"):
+    with refused(f"^upload: .*{message}"):
         read_depth(upload(content), scale)
 
 
 @pytest.mark.parametrize("scale", [0, -1, "nan", "feet"])
 def test_a_bad_scale_names_the_option(scale):
-    with pytest.raises(ValueError, match="--depth-scale"):
+    with refused("--depth-scale"):
         read_depth(upload(picture(MILLIMETRES)), scale)
 
 
@@ -161,16 +174,16 @@ def test_soft_edges_are_cut_at_half():
 def test_an_instance_image_needs_its_option(palette):
     file = upload(picture(INSTANCES, palette=palette))
     assert np.array_equal(read_mask(file, SHAPE, 3), MASK)
-    with pytest.raises(ValueError, match="--instance"):
+    with refused("--instance"):
         read_mask(file, SHAPE)
-    with pytest.raises(ValueError, match="no instance 2; it has 3, 255"):
+    with refused("no instance 2; it has 3, 255"):
         read_mask(file, SHAPE, 2)
 
 
 def test_bad_masks():
-    with pytest.raises(ValueError, match="mask is empty"):
+    with refused("mask is empty"):
         read_mask(upload(picture(ONES * 0)), SHAPE)
-    with pytest.raises(ValueError, match="size is 48x64, and the depth image's is 64x48"):
+    with refused("size is 48x64, and the depth image's is 64x48"):
         read_mask(upload(picture(ONES.T)), SHAPE)
 
 
@@ -212,7 +225,7 @@ def test_every_form_of_camera(form):
     ],
 )
 def test_a_bad_camera_names_the_option(text, message):
-    with pytest.raises(ValueError, match=f"^upload: .*{message}.*--camera"):
+    with refused(f"^upload: .*{message}.*--camera"):
         read_camera(upload(text), SHAPE)
 
 
@@ -221,18 +234,18 @@ def test_presets():
     assert read_camera("tum")[1] == 5000
     assert read_camera("Kinect v2") == PRESETS["kinect2"]
     assert read_camera("realsense", (480, 640))[0].width == 640
-    with pytest.raises(ValueError, match=r"neither a file nor a preset.*kinect2"):
+    with refused(r"neither a file nor a preset.*kinect2"):
         read_camera("kinect9")
 
 
 @pytest.mark.parametrize("place", ["camera.json", "depth/camera.json"])
-def test_the_command_line_finds_the_camera(tmp_path, capsys, place):
+def test_the_command_line_finds_the_camera(tmp_path, recwarn, place):
     (tmp_path / "depth").mkdir()
     (tmp_path / "depth" / "a.png").write_bytes(picture(MILLIMETRES))
     parser = ArgumentParser()
     add_frame_options(parser)
     argv = [str(tmp_path / "depth" / "a.png")]
-    with pytest.raises(ValueError, match=r"intrinsics are not known\. --camera"):
+    with refused(r"intrinsics are not known\. --camera"):
         load_frame(parser.parse_args(argv))
     (tmp_path / place).write_text(camera_json())
     frame = load_frame(parser.parse_args(argv))
@@ -240,18 +253,20 @@ def test_the_command_line_finds_the_camera(tmp_path, capsys, place):
     assert np.allclose(
         load_frame(parser.parse_args([*argv, "--depth-scale", "2000"])).depth, METRES / 2
     )
-    assert not capsys.readouterr().err
+    assert not recwarn
 
 
-def test_what_is_assumed_is_said(capsys):
-    depth, camera = read_frame(upload(npy(HOLED)), "nyu")
+def test_what_is_assumed_is_said():
+    with pytest.warns(InputWarning) as caught:
+        depth, camera = read_frame(upload(npy(HOLED)), "nyu")
     assert np.allclose(depth, METRES)
     assert astuple(camera) == pytest.approx((64, 48, 51.88579, 51.94696, 32.00824, 24.82362))
-    said = capsys.readouterr().err
+    said = " ".join(str(warning.message) for warning in caught)
     assert "read as metres" in said and "scaled to 64x48" in said
-    read_frame(upload(picture(MILLIMETRES)), upload(camera_json(depth_scale=5000)))
-    assert "is unusual. --depth-scale" in capsys.readouterr().err
-    with pytest.raises(ValueError, match=r"the camera's is 512x424.*--camera"):
+    with pytest.warns(InputWarning) as caught:
+        read_frame(upload(picture(MILLIMETRES)), upload(camera_json(depth_scale=5000)))
+    assert "is unusual. --depth-scale" in advised(caught[0].message, ADVICE)
+    with refused(r"the camera's is 512x424.*--camera"):
         read_frame(upload(npy(HOLED)), "kinect2")
 
 
@@ -266,5 +281,5 @@ def test_arrays_get_the_same_checks():
         (METRES * ~MASK, MASK, "no readings inside the mask"),
         (METRES[0], MASK, "must be numbers"),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with refused(message):
             checked_scan(depth, mask, CAMERA)

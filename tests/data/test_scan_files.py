@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from dae.data.formats.folder import read_scans
-from dae.data.scan import Record
+from dae.data.folder import read_scans
+from dae.data.formats.table import Record
+from dae.data.labelled import survey
+from dae.support.errors import InputWarning
 from render.camera import NYU
 
 TABLE = """frame,instance,class,split,scene
@@ -73,6 +75,7 @@ def test_a_table_as_a_spreadsheet_saves_it(folder, form):
         ("0007", "../instance/0007", "line 3: the frame .* has no image"),
         ("2,chair", "1,chair", "line 4: repeats .* line 2"),
         ("2,chair", "2.5,chair", "line 4: the instance must be"),
+        ("chair,train", "chair,test", "line 4: puts the frame 0012 in test, and line 2 .* train"),
         ("test", "val", "line 3: the split must be"),
         ("bed", "", "line 3: the class is missing"),
         ("class", "kind", "has no column class;"),
@@ -97,6 +100,21 @@ def test_an_instance_that_the_image_lacks(folder):
     (folder / "objects.csv").write_text(TABLE.replace("2,chair", "9,chair"))
     with pytest.raises(ValueError, match=r"line 4: .*0012.png has no instance 9"):
         list(read_scans(folder))
+
+
+@pytest.mark.parametrize("holes", [np.s_[:1], np.s_[:]])
+def test_an_object_without_readings_is_left_out_with_a_note(folder, holes):
+    depth = np.full((6, 8), 700, np.uint16)
+    depth[holes] = 0
+    Image.fromarray(depth).save(folder / "depth" / "0007.png")
+    with pytest.warns(InputWarning, match="leaving out instance 1 of the frame 0007"):
+        assert survey(read_scans(folder), folder)[0].records == RECORDS[1:]
+
+
+def test_one_image_under_two_names_cannot_be_in_both_splits(folder):
+    (folder / "depth" / "0007.png").write_bytes((folder / "depth" / "0012.png").read_bytes())
+    with pytest.raises(ValueError, match="0007 and 0012 are the same image"):
+        survey(read_scans(folder), folder)
 
 
 def test_what_is_no_scan_folder(folder):

@@ -3,11 +3,15 @@
 import os
 import resource
 import shutil
+import signal
 import sqlite3
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,10 +21,12 @@ from PIL import Image
 from dae import Index, update_index
 from dae.data.builtin import builtin_models
 from dae.data.scan import Scan
-from dae.index import update as indexing
+from dae.evaluation.scores import evaluate_simulated
+from dae.index import catalogue, describe
 from dae.simulated import pose_is_right, scan_of
 from dae.support.storage import sole_writer
 from render.camera import placement
+from render.collection import Collection
 from render.mesh import Mesh
 from tests.commands import dae, start, write_mesh, write_scan
 
@@ -140,9 +146,9 @@ def test_one_shape_matches_alike_in_every_format_and_folder(builtin_run, tmp_pat
 def test_an_update_describes_only_what_changed(builtin_run, tmp_path, monkeypatch):
     folder, out, described = write_catalogue(tmp_path / "m", UNSEEN[:4]), tmp_path / "index", []
     update_index(builtin_run, folder, out)
-    content_of = indexing.content_of
+    content_of = describe.content_of
     monkeypatch.setattr(
-        indexing, "content_of", lambda method, m: described.append(m.name) or content_of(method, m)
+        describe, "content_of", lambda method, m: described.append(m.name) or content_of(method, m)
     )
     os.utime(folder / "0.off", (1, 1))
     write_mesh(folder / "1.off", UNSEEN[5].mesh)
@@ -188,6 +194,166 @@ def test_a_name_that_is_not_utf8_costs_only_its_own_file(builtin_run, tmp_path):
     assert outcome.status == 3 and "1 added" in outcome.out and "rename" in outcome.err
 
 
+@pytest.fixture
+def small(tmp_path_factory):
+    """A run that describes meshes quickly."""
+    folder = tmp_path_factory.getbasetemp() / "small-run"
+    assert folder.exists() or dae("train", *SMALL, "--out", folder).status == 0
+    return folder
+
+
+@pytest.fixture
+def eight(small, tmp_path):
+    """A folder of eight meshes, and a function that runs `dae index` into their index."""
+
+    def update(source, *options):
+        return dae("index", small, source, "--out", tmp_path / "index", *options)
+
+    folder = write_catalogue(tmp_path / "m", UNSEEN[:8])
+    assert update(folder).status == 0
+    return folder, update
+
+
+def test_another_source_or_a_large_loss_changes_nothing_without_prune(eight, tmp_path):
+    (folder, update), before = eight, rows(tmp_path / "index")
+    other = write_catalogue(tmp_path / "other", UNSEEN[8:16])  # the same names
+    for source in folder / "0.off", other:
+        outcome = update(source, "--up", "y")
+        assert outcome.status == 1 and "another source" in outcome.err and "--add" in outcome.err
+    for number in range(3):
+        (folder / f"{number}.off").unlink()
+    outcome = update(folder, "--up", "y")
+    assert outcome.status == 1 and "lacks 3 of its 8" in outcome.err and "--prune" in outcome.err
+    assert rows(tmp_path / "index") == before
+    assert "3 removed, 5 unchanged" in update(folder, "--prune").out
+    assert "3 added, 5 updated" in update(other, "--prune").out
+
+
+def test_a_source_may_move_and_its_files_may_all_be_renamed(eight, tmp_path):
+    folder, update = eight
+    moved = folder.rename(tmp_path / "moved")
+    assert "8 unchanged" in update(moved).out
+    for path in list(moved.iterdir()):
+        path.rename(path.with_stem(f"new {path.stem}"))
+    assert "8 added, 0 updated, 8 removed" in update(moved).out
+
+
+def test_a_second_source_has_its_own_names_axis_and_updates(eight, tmp_path):
+    (folder, update), shop = eight, tmp_path / "shop"
+    write_mesh(shop / "0.off", CHAIR.mesh, Z_TO_Y)
+    assert "1 added, 0 updated, 0 removed" in update(shop, "--add", "--up", "y").out
+    assert "0 removed, 8 unchanged" in update(folder).out
+    write_mesh(shop / "1.off", UNSEEN[9].mesh, Z_TO_Y)
+    assert "1 added, 0 updated, 0 removed, 1 unchanged" in update(shop).out
+    index = Index.open(tmp_path / "index")
+    assert index.names == [*(f"{n}.off" for n in range(8)), "shop/0.off", "shop/1.off"]
+    assert index.model("shop/1.off").mesh.extents == pytest.approx(UNSEEN[9].mesh.extents, abs=1e-4)
+
+
+def test_a_file_that_breaks_keeps_its_model(eight, tmp_path):
+    (folder, update), before = eight, rows(tmp_path / "index")
+    (folder / "3.off").write_bytes((folder / "3.off").read_bytes()[:-200])
+    for _ in range(2):
+        outcome = update(folder)
+        assert outcome.status == 3 and "0 removed, 7 unchanged, 1 skipped" in outcome.out
+        assert "3.off: " in outcome.err and "earlier model is kept" in outcome.err
+    assert rows(tmp_path / "index") == before
+
+
+def test_a_file_that_goes_while_it_is_indexed_keeps_its_model(eight, tmp_path, monkeypatch):
+    (folder, update), before, load = eight, rows(tmp_path / "index"), Collection.load
+    write_mesh(folder / "3.off", UNSEEN[9].mesh)
+    monkeypatch.setattr(
+        Collection, "load", lambda c, n, up: (folder / n).unlink() or load(c, n, up)
+    )
+    assert "3.off: there is no such file; its earlier" in update(folder).err
+    assert rows(tmp_path / "index") == before
+
+
+def test_an_open_index_keeps_its_snapshot(eight, tmp_path):
+    (folder, update), expected = eight, ask(tmp_path / "index")
+    opened = Index.open(tmp_path / "index")
+    write_mesh(folder / "4.off", UNSEEN[9].mesh)
+    (folder / "5.off").unlink()
+    process = start("index", tmp_path / "index", folder, "--out", tmp_path / "index")
+    assert process.communicate() and process.returncode == 0
+    assert ask(opened) == expected and len(opened.latest()) == 7
+    del opened
+    update(folder)
+    assert len(rows(tmp_path / "index")[1]) == 7  # with no reader left, the old contents go
+
+
+@pytest.mark.parametrize(("table", "column"), [("contents", "summary"), ("parts", "data")])
+def test_a_flipped_bit_is_named_and_mended(eight, tmp_path, table, column):
+    (folder, update), before = eight, rows(tmp_path / "index")
+    with closing(sqlite3.connect(tmp_path / "index" / "catalogue.sqlite")) as db, db:
+        query = f"SELECT {table}.rowid FROM {table} JOIN models USING (key) WHERE name = '2.off'"
+        with db.blobopen(table, column, db.execute(query).fetchone()[0]) as blob:
+            blob[100] ^= 4
+    with pytest.raises(ValueError, match=r"the model 2\.off is damaged"):
+        ask(tmp_path / "index")
+    assert "1 updated, 0 removed, 7 unchanged" in update(folder).out
+    assert rows(tmp_path / "index") == before
+
+
+def test_an_interrupted_first_index_remembers_its_axis(small, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write_mesh(tmp_path / "m" / "a.obj", CHAIR.mesh, Z_TO_Y)
+    command = "index", small, tmp_path / "m", "--out", tmp_path / "index"
+    with monkeypatch.context() as patch:
+        patch.setattr(describe, "content_of", interrupt)
+        assert dae(*command, "--up", "y").status == 130
+    assert dae(*command).status == 0
+    assert ask(tmp_path / "index")["matches"][0]["fit_error_cm"] < 1
+
+
+def test_a_picture_replaces_only_an_earlier_one(index, tmp_path):
+    depth, _, mask = files = write_scan(tmp_path, SCAN)
+    mine, link = Path(shutil.copy(mask, tmp_path / "mine.png")), tmp_path / "link.png"
+    link.symlink_to(depth)
+    command, kept = ("query", index, *files, "--top", 1, "--picture"), mask.read_bytes()
+    for path in depth, mask, link:
+        assert "is an input" in dae(*command, path, "--force").err
+    assert "--force" in dae(*command, mine).err and mine.read_bytes() == mask.read_bytes() == kept
+    assert dae(*command, mine, "--force").status == dae(*command, mine).status == 0
+
+
+def test_a_windows_share_has_no_host_in_its_address(tmp_path):
+    address = catalogue.sqlite_uri(PureWindowsPath(r"\\server\share\a b.sqlite"))
+    assert address == "file:////server/share/a%20b.sqlite"
+    assert catalogue.sqlite_uri(PureWindowsPath(r"C:\runs\a")) == "file:///C:/runs/a"
+    as_share = PureWindowsPath(f"/{tmp_path}/a.sqlite")  # POSIX reads its two slashes as one
+    sqlite3.connect(catalogue.sqlite_uri(as_share), uri=True).close()
+    assert (tmp_path / "a.sqlite").exists()
+
+
+def test_simulated_scans_hold_few_meshes_at_a_time(small, monkeypatch):
+    monkeypatch.setattr("dae.index.search.MESH_BYTES_KEPT", 1)
+    index, alive, most = Index.open(small), weakref.WeakSet(), []
+
+    def search(*_):
+        most.append(len(alive))
+        return SimpleNamespace(matches=[SimpleNamespace(model=index.names[0], pose=np.eye(4))])
+
+    read = index._mesh
+    monkeypatch.setattr(index, "_mesh", lambda i: alive.add(mesh := read(i)) or mesh)
+    monkeypatch.setattr(index, "search", search)
+    monkeypatch.setattr("dae.support.parallel.cores", lambda: 2)
+    assert evaluate_simulated(index, 0)["scans"] == len(index) == 12 and max(most) <= 4
+
+
+def test_a_cluster_without_workers_is_reported(small, meshes, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("dae.index.cluster.NO_WORKER_SECONDS", 0)
+    with distributed.LocalCluster(n_workers=0, dashboard_address=None, host="127.0.0.1") as cluster:
+        outcome = dae(
+            "index", small, meshes, "--out", tmp_path, "--scheduler", cluster.scheduler_address
+        )
+    assert outcome.status == 1 and "error: the cluster has no workers" in outcome.err
+
+
 def test_an_index_goes_only_where_it_belongs(builtin_run, index, meshes, tmp_path):
     assert "is a run" in dae("index", builtin_run, meshes, "--out", builtin_run).err
     assert "holds other files" in dae("index", builtin_run, meshes, "--out", meshes).err
@@ -204,18 +370,11 @@ def test_a_moved_index_answers_alike_from_many_threads(index, tmp_path):
         assert list(pool.map(ask, [moved] * 8)) == [ask(index)] * 8
 
 
-def test_kills_and_a_full_disk_leave_the_last_index(meshes, tmp_path):
+def test_kills_and_a_full_disk_leave_the_last_index(small, meshes, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
 
-    small = tmp_path / "small"
-    dae(
-        "train",
-        *SMALL,
-        "--out",
-        small,
-    )
-    command = "index", small, meshes, "--out", tmp_path / "index", "--device", "cpu"
+    command = "index", small, meshes, "--out", tmp_path / "index", "--device", "cpu", "--prune"
     update_index(small, meshes, tmp_path / "unbroken", device="cpu")
     update_index(small, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
     before = ask(tmp_path / "index")
@@ -229,7 +388,10 @@ def test_kills_and_a_full_disk_leave_the_last_index(meshes, tmp_path):
                 time.sleep(0.0002)
             time.sleep(delay)
             process.kill()
-        assert ask(tmp_path / "index") in (before, ask(tmp_path / "unbroken"))
+        assert process.returncode == -signal.SIGKILL
+        assert ask(tmp_path / "index") == before  # so the kill came before the end
+        for journal in tmp_path.glob("index/*-journal"):  # an empty one, which nothing rolls back
+            journal.unlink()
     assert dae(*command).status == 0
     assert rows(tmp_path / "index") == rows(tmp_path / "unbroken")
 

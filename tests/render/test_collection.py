@@ -79,7 +79,7 @@ def test_models_come_in_order_with_errors_in_their_place(tmp_path):
     broken, *models = load_models(collection, collection.names)
     assert str(broken) == "00.off: it has no face with an area"
     assert [m.mesh.extents[2] / m.mesh.extents[0] for m in models] == pytest.approx(range(1, 40))
-    with pytest.raises(ValueError, match="--up"):
+    with pytest.raises(ValueError, match="the up axis"):
         load_models(collection, collection.names, "north")
 
 

@@ -10,11 +10,11 @@ import trimesh
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-import render.formats
+import render.formats.limits
 from render.camera import transform
 from render.collection import UP_AXES, Collection
-from render.formats import read_triangles
 from render.formats.polygons import triangulate
+from render.formats.read import read_triangles
 from render.formats.rows import read_rows
 
 # A fan from the outline's first corner would cover the notch.
@@ -271,7 +271,7 @@ def test_a_broken_file_is_named_with_its_cause(tmp_path, name):
 
 @pytest.mark.parametrize("name", FORMS)
 def test_the_face_limit_holds_in_every_form(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(render.formats, "MAX_FACES", len(TRIANGLES) - 1)
+    monkeypatch.setattr(render.formats.limits, "MAX_FACES", len(TRIANGLES) - 1)
     with pytest.raises(ValueError, match="limit is 19"):
         load(tmp_path, name, FORMS[name])
 

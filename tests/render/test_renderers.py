@@ -187,11 +187,56 @@ def test_draw_keeps_the_nearer_surface():
     assert np.array_equal(depth, np.where(won, 2, before))
 
 
-@pytest.mark.parametrize(("name", "hardware"), [("llvmpipe (LLVM 15)", False), ("NVIDIA", True)])
-def test_auto_takes_only_hardware_opengl(monkeypatch, name, hardware):
+@pytest.fixture
+def card(opengl, monkeypatch):
+    """Whatever OpenGL there is, passed off as a graphics card's."""
     monkeypatch.setattr(choice, "GPU_DEVICES", ("null",))
-    monkeypatch.setattr(gl, "device_name", lambda: name)
-    monkeypatch.setattr(choice, "has_hardware_gl", choice.has_hardware_gl.__wrapped__)
-    assert choice.choose_renderer("auto") == ("gl" if hardware else "cpu")
+    monkeypatch.setattr(gl, "device_name", lambda: "NVIDIA")
+
+
+@pytest.mark.usefixtures("card")
+def test_auto_takes_only_hardware_opengl(monkeypatch):
+    assert repr(choice.Renderer("auto")) == "gl (NVIDIA)"
+    monkeypatch.setattr(gl, "device_name", lambda: "llvmpipe (LLVM 15)")
+    assert choice.Renderer("auto").describe().startswith("cpu: OpenGL runs in software")
     with pytest.raises(ValueError, match="auto, gl, cpu"):
         choice.choose_renderer("vulkan")
+
+
+def rejected_shader(depth):
+    raise moderngl.Error("GLSL Compiler failed")
+
+
+FAULTS = {
+    "rejected shader": rejected_shader,
+    "blank": lambda depth: 0 * depth,
+    "upside down": lambda depth: depth[:, ::-1],
+    "one view": lambda depth: depth * (np.arange(len(depth)) < 94)[:, None, None],
+    "not numbers": lambda depth: depth * np.nan,
+}
+
+
+@pytest.mark.usefixtures("card")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_opengl_is_not_used(monkeypatch, fault):
+    monkeypatch.setattr(gl, "render_gl", lambda *job: FAULTS[fault](rasterise(*job)))
+    assert repr(choice.Renderer("auto")) == "cpu"
+    with pytest.raises(OSError, match="use the cpu renderer"):
+        choice.Renderer("gl")
+
+
+@pytest.mark.usefixtures("card")
+def test_a_later_failure_hands_the_work_over_and_bad_input_does_not(monkeypatch):
+    renderer = choice.Renderer("auto")
+    with pytest.raises(ValueError, match="finite"):
+        renderer.render(CUBE, STILL * np.nan, CAMERA)
+    assert renderer.device
+    monkeypatch.setattr(gl, "render_gl", lambda *_: rejected_shader(None))
+    assert np.array_equal(renderer.render(CUBE, STILL, CAMERA), rasterise(CUBE, STILL, CAMERA))
+    assert renderer.describe() == "cpu: GLSL Compiler failed"
+
+
+@pytest.mark.usefixtures("opengl")
+def test_a_stale_error_does_not_fail_a_draw():
+    gl._gl_thread.submit(lambda: gl._open()[0].enable_direct(0xDEAD)).result()
+    assert gl.render_gl(CUBE, STILL, CAMERA).any()

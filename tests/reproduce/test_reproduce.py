@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from scipy import stats
 
 from dae.kernels.cpu import CpuBackend
 from dae.methods import METHODS, make_method
-from dae.methods.pairwise.method import PNN
+from dae.methods.pairwise.method import PRESETS
 from dae.methods.published import semantic
 from dae.methods.published.method import Published
 from dae.report.page import Estimate
@@ -32,7 +33,8 @@ def dataset(tmp_path_factory):
     with small_data.as_builtin(tmp_path_factory) as small, pytest.MonkeyPatch.context() as patch:
         patch.setitem(trials.SIZES, "reduced", TINY)
         patch.setattr(semantic, "STEPS", 100)
-        patch.setitem(PNN, "steps", 50)
+        kind, settings = PRESETS["pnn"]
+        patch.setitem(PRESETS, "pnn", (kind, replace(settings, steps=50)))
         yield small
 
 

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from dae.cli import main
 from dae.data.builtin import builtin_room
-from dae.data.formats.folder import read_scans
+from dae.data.folder import read_scans
 from dae.data.scan import Scan
-from dae.geometry.ground import grounded
 from dae.segment import PROMPTS, overlap, prompted, segment
 from render import sensor
 from render.camera import NYU, tilted_up, world_to_camera
@@ -138,7 +137,7 @@ def test_any_frame_gives_a_cut_that_obeys_its_points(width, height, holes, seed)
         cut = prompted(scan, prompt)
         assert cut.any() and depth[cut].all()
     others = [(x, y) for x, y in rng.integers((width, height), size=(3, 2)) if x or y]
-    scan = replace(scan, height=20.0)  # so that nothing is floor
+    scan = replace(scan, height=10.0)  # so that nothing is floor
     for bounds in (None, (0, 0, width, height)):
         cut = segment(scan, [(0, 0)], others, bounds)
         assert cut[0, 0] and not any(cut[y, x] for x, y in others)
@@ -147,7 +146,7 @@ def test_any_frame_gives_a_cut_that_obeys_its_points(width, height, holes, seed)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_example_rooms_are_cut_well(seed):
     depth, instances, camera = builtin_room(seed)
-    scan = grounded(Scan(depth, instances > 0, camera))
+    scan = Scan(depth, instances > 0, camera)
     for prompt in PROMPTS:
         for number in range(1, instances.max() + 1):
             mask = instances == number

@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and the cache."""
+"""Files that are whole or absent."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def test_tensors_come_back(saved):
     tensors, info = storage.load_tensors(saved)
     assert info == {"name": "é"}
     np.testing.assert_equal(tensors, TENSORS)
-    np.testing.assert_equal(storage.unpack(storage.pack(TENSORS), saved), TENSORS)
+    np.testing.assert_equal(storage.unpack(storage.pack(TENSORS)), TENSORS)
 
 
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans())
@@ -57,19 +57,3 @@ def test_a_folder_has_one_writer(tmp_path):
         assert not list(tmp_path.glob("*.partial"))
         with pytest.raises(OSError, match="another process"), storage.sole_writer(tmp_path):
             pass
-
-
-def test_the_cache_computes_once_and_mends_itself(tmp_path, monkeypatch):
-    monkeypatch.setenv("DAE_CACHE", str(tmp_path))
-    calls = []
-
-    def get(key):
-        return storage.cached("kind", key, lambda: calls.append(key) or TENSORS)
-
-    for key in 1, 1, 2:
-        np.testing.assert_equal(get(key), TENSORS)
-    assert calls == [1, 2]
-    for entry in (tmp_path / "kind").iterdir():
-        entry.write_bytes(b"junk")
-    np.testing.assert_equal(get(1), TENSORS)
-    assert calls == [1, 2, 1]

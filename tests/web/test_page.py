@@ -12,7 +12,7 @@ import trimesh
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from dae.index.search import Index
+from dae.index import Index
 from dae.index.update import update_index
 from render.camera import NYU, transform
 from tests.serving import FLOOR, MONITOR, SOFA, millimetres, png, serving

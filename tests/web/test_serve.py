@@ -16,15 +16,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dae import update_index
 from dae.cli import main
 from dae.data.frames import read_frame
-from dae.data.scan import Scan
-from dae.index.search import Index
+from dae.data.scan import Frame, Scan
+from dae.index import Index
 from dae.segment import segment
 from dae.web import store as frames
 from dae.web.guards import MAX_JSON_BYTES, MAX_REQUEST_BYTES
 from render.camera import NYU, transform
 from render.collection import Collection
+from tests.commands import write_mesh
 from tests.serving import FLOOR, MONITOR, SOFA, millimetres, png, serving
 
 DEPTH = png(millimetres())
@@ -123,6 +125,7 @@ def test_an_upload_takes_a_camera_file_a_scale_and_the_ground(client):
     opened = upload(client, png(5 * millimetres()[::2, ::2]), json.dumps(asdict(NYU)), **fields)
     [warning] = opened.json()["warnings"]
     assert warning.startswith("mine.png: the intrinsics are for 640x480")
+    assert warning.endswith("Drop this image's own camera file")
     expected = {"width": 320, "height": 240, "up": [0, -1, 0], "camera_height": 1.1}
     assert expected.items() <= opened.json().items()
 
@@ -152,6 +155,7 @@ def test_tiny_and_large_frames_can_be_shown(client, width, height):
 def test_a_bad_upload_gets_its_message(client, given, message):
     response = upload(client, **given)
     assert response.status_code == 400 and message in response.json()["detail"]
+    assert "--" not in response.json()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -217,7 +221,7 @@ def test_no_name_is_taken_for_a_path(client, builtin_run, tmp_path):
 def test_the_longest_unused_frames_are_forgotten(monkeypatch):
     def scan(side, z):
         depth = np.full((side, side), z, np.float32)
-        return Scan(depth, depth > 0, NYU.resized(side, side), np.array([0, -1, 0]), 1.0)
+        return Frame(depth, NYU.resized(side, side), np.array([0, -1, 0]), 1.0)
 
     monkeypatch.setattr(frames, "MOST_FRAMES", 2)
     monkeypatch.setattr(frames, "MOST_PIXELS", 100)
@@ -240,7 +244,7 @@ def test_the_manual_names_every_route(client):
 def test_the_command_serves_on_loopback_until_interrupted(builtin_run, client, capsys):
     options = ["serve", str(builtin_run), "--no-browser", "--port"]
     assert main([*options, str(client.base_url.port)]) == 1
-    assert "give another --port" in capsys.readouterr().err
+    assert "Give another --port" in capsys.readouterr().err
     command = [sys.executable, "-m", "dae", *options, "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -251,3 +255,17 @@ def test_the_command_serves_on_loopback_until_interrupted(builtin_run, client, c
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+def test_the_server_picks_up_an_update(index, builtin_run, tmp_path):
+    for name in "ab":
+        write_mesh(tmp_path / "m" / f"{name}.off", index.model(index.names[ord(name) - 97]).mesh)
+    update_index(builtin_run, tmp_path / "m", tmp_path / "index")
+    with serving(Index.open(tmp_path / "index")) as address:
+        (tmp_path / "m" / "a.off").unlink()
+        write_mesh(tmp_path / "m" / "sofa.off", index.model("sofa/sofa_0001").mesh)
+        update_index(builtin_run, tmp_path / "m", tmp_path / "index")
+        with httpx.Client(base_url=f"{address}/api", timeout=60, trust_env=False) as client:
+            frame = client.post("/examples/living room").json()["id"]
+            answer = client.post(f"/frames/{frame}/query", json={"clicks": [SOFA]}).json()
+    assert [match["model"] for match in answer["matches"]] == ["sofa.off", "b.off"]

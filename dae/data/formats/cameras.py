@@ -11,6 +11,7 @@ import numpy as np
 
 from dae.data.formats.depth import DepthScale, parse_scale
 from dae.data.formats.pixels import Source, read_bytes, source_name
+from dae.support.errors import InputError
 from render.camera import NYU, Camera
 
 CameraSpec = Source | Camera
@@ -25,10 +26,6 @@ PRESETS: dict[str, tuple[Camera, DepthScale]] = {
 REALSENSE_VGA = Camera(640, 480, 384.2, 384.2, 319.5, 239.5)  # its 4:3 mode crops the sides
 ALIASES = {"kinectv2": "kinect2", "nyuv2": "nyu", "d435": "realsense"}
 
-CAMERA_HELP = (
-    "--camera takes camera.json, Open3D JSON, ROS YAML, a 3x3 text matrix, or one of "
-    + ", ".join(PRESETS)
-)
 MAX_CAMERA_BYTES = 1 << 20
 MATRIX_KEYS = ("intrinsic_matrix", "camera_matrix", "k")
 FIELD_OF_VIEW = (20, 140)  # degrees, across the longer side
@@ -54,14 +51,14 @@ def read_camera(
             is_vga = key == "realsense" and shape is not None and _same_aspect(REALSENSE_VGA, shape)
             return REALSENSE_VGA if is_vga else camera, preset_scale
         if not Path(spec).exists():
-            raise ValueError(f"{name}: is neither a file nor a preset. {CAMERA_HELP}")
+            raise InputError(f"{name}: is neither a file nor a preset", "camera")
     text = read_bytes(spec, MAX_CAMERA_BYTES).decode("utf-8-sig", "replace")
     try:
         fields = _parse(text)
         camera = Camera(*_size(fields), *_lens(fields))
         scale = None if fields.get("depth_scale") is None else parse_scale(fields["depth_scale"])
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{name}: {error}. {CAMERA_HELP}") from error
+        raise InputError(f"{name}: {error}", getattr(error, "about", "camera")) from error
     if not camera.width and not camera.height:
         camera = _with_size(camera, shape, name)
     _check_numbers(camera, name)
@@ -75,9 +72,10 @@ def fit_camera(camera: Camera, shape: tuple[int, ...], name: str) -> Camera:
     if (camera.height, camera.width) == (height, width):
         return camera
     if not _same_aspect(camera, shape):
-        raise ValueError(
+        raise InputError(
             f"{name}: its size is {width}x{height}, and the camera's is "
-            f"{camera.width}x{camera.height}; give the intrinsics of this image with --camera"
+            f"{camera.width}x{camera.height}",
+            "intrinsics",
         )
     return camera.resized(width, height)
 
@@ -98,10 +96,11 @@ def _with_size(camera: Camera, shape: tuple[int, ...] | None, name: str) -> Came
         raise ValueError(f"{name}: gives no width and height")
     camera = replace(camera, width=shape[1], height=shape[0])
     if not is_centred(camera):
-        raise ValueError(
+        raise InputError(
             f"{name}: its principal point ({camera.cx:g}, {camera.cy:g}) is implausible for an "
-            f"image of {camera.width}x{camera.height}; if it is meant for another size, give "
-            "--camera a camera.json with that width and height"
+            f"image of {camera.width}x{camera.height}; if it is meant for another size, the "
+            "file must give that width and height",
+            "camera",
         )
     return camera
 
@@ -109,7 +108,7 @@ def _with_size(camera: Camera, shape: tuple[int, ...] | None, name: str) -> Came
 def _check_numbers(camera: Camera, name: str) -> None:
     numbers = astuple(camera)
     if not all(map(math.isfinite, numbers)) or min(numbers[:4]) <= 0:
-        raise ValueError(f"{name}: width, height, fx and fy must be positive; check --camera")
+        raise InputError(f"{name}: width, height, fx and fy must be positive", "camera")
     if _field_of_view(camera) > FIELD_OF_VIEW[1] or not 0.5 <= camera.fx / camera.fy <= 2:
         raise _implausible(camera, name)
 
@@ -125,10 +124,11 @@ def _field_of_view(camera: Camera) -> float:
 
 
 def _implausible(camera: Camera, name: str) -> ValueError:
-    return ValueError(
+    return InputError(
         f"{name}: fx {camera.fx:g}, fy {camera.fy:g}, cx {camera.cx:g} and cy {camera.cy:g} are "
         f"implausible for {camera.width}x{camera.height} (a view of {_field_of_view(camera):.0f} "
-        "degrees); --camera needs them in pixels of that size"
+        "degrees); they must be in pixels of that size",
+        "camera",
     )
 
 

@@ -12,6 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 Source = str | PathLike[str] | IO[bytes]
 
+SATURATED = 0xFFFF  # the largest value of a 16-bit image
 MAX_PIXELS = 4096 * 4096
 MAX_IMAGE_BYTES = 8 * MAX_PIXELS + (1 << 20)  # float64, and a header
 FORMATS = ("PNG", "TIFF", "PPM", "JPEG", "BMP", "GIF", "WEBP")

@@ -7,14 +7,23 @@ import unicodedata
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-
-from dae.data.scan import Record
+from typing import NamedTuple
 
 REQUIRED = ("frame", "instance", "class", "split")
 COLUMNS = (*REQUIRED, "scene")
 SPLITS = ("train", "test")
 DELIMITERS = ",;\t|"
 HEADER_LINES = 20  # a title, or Excel's `sep=;`, may come first
+
+
+class Record(NamedTuple):
+    """One labelled object. `split` is "train" or "test", and `scene` names its room."""
+
+    frame: str
+    instance: int
+    label: str
+    split: str
+    scene: str
 
 
 def class_name(text: str) -> str:

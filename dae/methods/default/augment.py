@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dae.data.scan import Scan
-from dae.methods.default.surface import AROUND, Surface, mask_bounds
+from dae.geometry.bounds import Bounds, mask_bounds
+from dae.methods.default.surface import Crop, Surface
 from render import sensor
 from retrieval.compiled.jit import kernel
 
@@ -20,67 +20,84 @@ ROOM_FOR_THINGS = 20  # pixels
 HOLES_CHANCE = 0.2
 
 
-def hidden(scan: Scan, rng: np.random.Generator) -> Scan:
-    """End the frame across the object, or put a slab or some small things in front of it."""
-    if np.count_nonzero(scan.mask) < FEW_PIXELS:
-        return scan
-    top, bottom, left, right, distance = mask_bounds(scan.depth, scan.mask)
-    height, width = bottom - top, right - left
-    kind, *lots = rng.random(6).tolist()
-    depth, mask, camera = scan.depth.copy(), scan.mask.copy(), scan.camera
-    if kind < 0.25:
-        cut = 0.5 * lots[0]
-        window = (
-            np.s_[: bottom - int(cut * height), :],
-            np.s_[:, : right - int(cut * width)],
-            np.s_[:, left + int(cut * width) :],
-        )[int(3 * lots[1])]
-        depth, mask, camera = depth[window].copy(), mask[window].copy(), camera.window(*window)
-    elif kind < 0.75:
-        row, column = top + height * (1.1 * lots[0] - 0.2), left + width * lots[1]
-        half, z = width * (0.1 + 0.8 * lots[2]), distance * (0.9 - 0.3 * lots[3])
-        _cover(depth, mask, row, np.inf, column, half, lots[4] - 0.5, z)
-    else:
-        for down, across, tall, wide in rng.random((int(1 + 5 * lots[0]), 4)).tolist():
-            row, column = top + height * (down - 0.2), left + width * across
-            end, half = row + height * 0.4 * tall, width * 0.2 * wide
-            z = float(depth[min(max(int(end), top), bottom - 1), int(column)]) or distance
-            _cover(depth, mask, row, end, column, half, 0.0, z - 0.05)
-    return _unless_lost(scan, replace(scan, depth=depth, mask=mask, camera=camera))
+def occluded(crop: Crop, rng: np.random.Generator) -> Crop:
+    """Hide part of the object, in one of three ways."""
+    if np.count_nonzero(crop.mask) < FEW_PIXELS:
+        return crop
+    ways = _cut_by_the_frame, _behind_a_slab, _behind_a_slab, _behind_things
+    way = ways[rng.integers(len(ways))]
+    copy = replace(crop, depth=crop.depth.copy(), mask=crop.mask.copy())
+    return _unless_lost(crop, way(copy, mask_bounds(crop.depth, crop.mask), rng))
 
 
-def cluttered(scan: Scan, rng: np.random.Generator) -> Scan:
-    """Stand a few things on the level surfaces of a clean, focused render."""
-    heights = scan.camera.back_project(scan.depth) @ scan.up + scan.height
+def _cut_by_the_frame(crop: Crop, at: Bounds, rng: np.random.Generator) -> Crop:
+    """End the frame below, to the right or to the left, across up to half of the object."""
+    share = rng.uniform(0, 0.5)
+    rows, columns = int(share * (at.bottom - at.top)), int(share * (at.right - at.left))
+    windows = (
+        np.s_[: at.bottom - rows, :],
+        np.s_[:, : at.right - columns],
+        np.s_[:, at.left + columns :],
+    )
+    window = windows[rng.integers(len(windows))]
+    depth, mask = crop.depth[window].copy(), crop.mask[window].copy()
+    return replace(crop, depth=depth, mask=mask, camera=crop.camera.window(*window))
+
+
+def _behind_a_slab(crop: Crop, at: Bounds, rng: np.random.Generator) -> Crop:
+    """Something large stands in front, from the bottom of the image up to a slanted edge."""
+    height, width = at.bottom - at.top, at.right - at.left
+    top = at.top + height * rng.uniform(-0.2, 0.9)
+    column, half = rng.uniform(at.left, at.right), width * rng.uniform(0.1, 0.9)
+    slant, z = rng.uniform(-0.5, 0.5), at.distance * rng.uniform(0.6, 0.9)
+    _cover(crop.depth, crop.mask, top, np.inf, column, half, slant, z)
+    return crop
+
+
+def _behind_things(crop: Crop, at: Bounds, rng: np.random.Generator) -> Crop:
+    """Up to five small things lie on the object, or just before it."""
+    height, width = at.bottom - at.top, at.right - at.left
+    for _ in range(rng.integers(1, 6)):
+        top, column = at.top + height * rng.uniform(-0.2, 0.8), rng.uniform(at.left, at.right)
+        bottom, half = top + height * rng.uniform(0, 0.4), width * rng.uniform(0, 0.2)
+        foot = min(max(int(bottom), at.top), at.bottom - 1), int(column)
+        z = float(crop.depth[foot]) or at.distance
+        _cover(crop.depth, crop.mask, top, bottom, column, half, 0.0, z - 0.05)
+    return crop
+
+
+def cluttered(crop: Crop, rng: np.random.Generator) -> Crop:
+    """Stand a few things on the level surfaces of a clean render."""
+    heights = crop.camera.back_project(crop.depth) @ crop.ground.up + crop.ground.height
     level = (np.abs(np.diff(heights, axis=0)) < LEVEL) & (heights[1:] > KNEE)
-    rows, columns = np.nonzero(level & scan.mask[1:] & scan.mask[:-1])
+    rows, columns = np.nonzero(level & crop.mask[1:] & crop.mask[:-1])
     if len(rows) < ROOM_FOR_THINGS:
-        return scan
-    depth, mask = scan.depth.copy(), scan.mask.copy()
+        return crop
+    depth, mask = crop.depth.copy(), crop.mask.copy()
     for at in rng.integers(len(rows), size=rng.integers(1, 9)):
         v, u = rows[at], columns[at]
         tall, half = rng.exponential(6), rng.uniform(1, 7)  # pixels
-        _cover(depth, mask, v - tall, v + 1.0, float(u), half, 0.0, float(scan.depth[v, u]) - 0.01)
-    return _unless_lost(scan, replace(scan, depth=depth, mask=mask))
+        _cover(depth, mask, v - tall, v + 1.0, float(u), half, 0.0, float(crop.depth[v, u]) - 0.01)
+    return _unless_lost(crop, replace(crop, depth=depth, mask=mask))
 
 
-def roughened(scan: Scan, rng: np.random.Generator) -> Scan:
-    """A clean, focused render as a sensor and a labeller leave it: smeared, noisy and ragged."""
+def roughened(crop: Crop, rng: np.random.Generator) -> Crop:
+    """A clean render as a sensor and a labeller leave it: smeared, noisy and ragged."""
     smear, noise, wander = rng.random(3)
-    depth = sensor.add_noise(_smeared(scan.depth, 0.6 * smear), rng, 0.5 * noise)
-    return replace(scan, depth=depth, mask=sensor.ragged(scan.mask, rng, 0.9 * wander))
+    depth = sensor.add_noise(_smeared(crop.depth, 0.6 * smear), rng, 0.5 * noise)
+    return replace(crop, depth=depth, mask=sensor.ragged(crop.mask, rng, 0.9 * wander))
 
 
-def holed(scan: Scan, rng: np.random.Generator) -> Scan:
+def holed(crop: Crop, rng: np.random.Generator) -> Crop:
     """Sometimes, the holes of a raw sensor. In-painted scans have none."""
     if rng.random() >= HOLES_CHANCE:
-        return scan
-    return replace(scan, depth=sensor.add_holes(scan.depth, scan.camera, rng))
+        return crop
+    return replace(crop, depth=sensor.add_holes(crop.depth, crop.camera, rng))
 
 
 def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
     """A slightly different object, seen with a slightly wrong idea of the floor."""
-    own = surface.points[surface.kinds < AROUND]
+    own = surface.points[surface.own]
     if not len(own):
         return surface
     size, wide, long, lean_x, lean_y, lift = rng.standard_normal(6)
@@ -95,8 +112,8 @@ def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
     )
 
 
-def _unless_lost(scan: Scan, covered: Scan) -> Scan:
-    return scan if np.count_nonzero(covered.mask) < KEEP * np.count_nonzero(scan.mask) else covered
+def _unless_lost(crop: Crop, covered: Crop) -> Crop:
+    return crop if np.count_nonzero(covered.mask) < KEEP * np.count_nonzero(crop.mask) else covered
 
 
 @kernel
@@ -118,7 +135,7 @@ def _cover(
                 depth[v, u], mask[v, u] = z, False
 
 
-@kernel
+@kernel(allocates=True)
 def _smeared(depth: np.ndarray, amount: float) -> np.ndarray:
     """Blend each pixel with its four neighbours, across edges too, as in-painting does."""
     out = depth.copy()

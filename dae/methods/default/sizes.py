@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dae.data.scan import Scan
-from dae.geometry.axes import aligned, trimmed_box
 from dae.methods.default.staging import SIZE_LIMITS, Stance
-from dae.methods.default.surface import AROUND, surface
-from dae.support.progress import say
-from render.furniture import TYPICAL
+from dae.methods.default.surface import Crop, aligned, surface_of
+from dae.support.errors import InputError, warn
+from render.furniture import TYPICAL, TYPICAL_HEIGHT
 from render.mesh import Model
 
 ENOUGH_SCANS = 5  # of a class, to learn its size from
@@ -19,54 +18,54 @@ UNITS = {"metres": 1.0, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.
 USUAL_SIZE = 1.3  # metres, the diagonal of a piece of furniture
 
 
-def typical_stances(
+class ClassSize(NamedTuple):
+    """A class's typical stance, and its objects' typical height in metres, if that is known."""
+
+    stance: Stance
+    height: float | None = None
+
+
+def class_sizes(
     models: Sequence[Model],
-    scans: Sequence[Scan],
+    crops: Sequence[Crop],
     labels: Sequence[str],
     given: Mapping[str, Sequence[float]],
-) -> dict[str, Stance]:
-    """A stance for each class of `models`, from the first source that has one.
+) -> dict[str, ClassSize]:
+    """The size of each class of `models`, from the first source that has one.
 
-    The sources are the user's (`given`), the focused `scans` with their `labels`, everyday
+    The sources are the user's (`given`), the `crops` of real scans with their `labels`, everyday
     dimensions of the ten built-in classes, and the meshes' own units.
     """
     members, seen = defaultdict(list), defaultdict(list)
     for model in models:
         members[model.label].append(model)
-    for scan, label in zip(scans, labels, strict=True):
-        seen[label].append(scan)
+    for crop, label in zip(crops, labels, strict=True):
+        seen[label].append(crop)
     if unknown := sorted(set(given) - set(members)):
-        raise ValueError(f"--size: there is no mesh of {', '.join(unknown)}")
-    stances = {}
+        raise InputError(f"there is no mesh of {', '.join(unknown)} to give a size to", "sizes")
+    sizes = {}
     for label, group in members.items():
         if label in given:
-            stances[label] = Stance(*given[label])
+            sizes[label] = ClassSize(Stance(*given[label]))
         elif len(seen[label]) >= ENOUGH_SCANS:
-            stances[label] = _from_scans(group, seen[label])
+            sizes[label] = _from_scans(seen[label])
         elif label in TYPICAL:
-            stances[label] = Stance(*TYPICAL[label])
+            sizes[label] = ClassSize(Stance(*TYPICAL[label]), TYPICAL_HEIGHT[label])
         else:
-            stances[label] = _from_meshes(group)
-    return stances
+            sizes[label] = ClassSize(_from_meshes(group))
+    return sizes
 
 
-def _from_scans(models: Sequence[Model], scans: Sequence[Scan]) -> Stance:
-    """The size at which the class's meshes are as tall and as long as its scans.
-
-    Scans show only part of an object, so its length is read from the longer ones.
-    """
-    boxes = np.empty((len(scans), 2, 3))
-    for box, scan in zip(boxes, scans, strict=True):
-        points = aligned(surface(scan))[0]
-        box[:] = trimmed_box(points.points, points.kinds < AROUND)
-    underside = float(np.quantile(boxes[:, 0, 2], 0.2))
+def _from_scans(crops: Sequence[Crop]) -> ClassSize:
+    """Scans show only part of an object, so its sides are read from the larger ones."""
+    surfaces = (aligned(surface_of(crop))[0] for crop in crops)
+    low, high = np.stack([surface.box(surface.own) for surface in surfaces], axis=1)
+    underside = float(np.quantile(low[:, 2], 0.2))
     elevation = underside if underside > RAISED else 0.0
-    height = np.median(boxes[:, 1, 2]) - elevation
-    length = np.quantile((boxes[:, 1, :2] - boxes[:, 0, :2]).max(axis=1), 0.65)
-    extents = np.array([model.mesh.extents for model in models])
-    unit_height, unit_length = np.median(extents[:, 2]), np.median(extents[:, :2].max(axis=1))
-    size = np.hypot(height, length) / np.hypot(unit_height, unit_length)
-    return Stance(float(np.clip(size, *SIZE_LIMITS)), elevation)
+    height = float(np.median(high[:, 2])) - elevation
+    sides = np.quantile(np.sort((high - low)[:, :2]), 0.65, axis=0)
+    size = float(np.clip(np.linalg.norm([*sides, height]), *SIZE_LIMITS))
+    return ClassSize(Stance(size, elevation), height)
 
 
 def _from_meshes(models: Sequence[Model]) -> Stance:
@@ -74,8 +73,5 @@ def _from_meshes(models: Sequence[Model]) -> Stance:
     diagonal = float(np.median([1 / np.linalg.norm(m.from_file[:3, 0]) for m in models]))
     unit = min(UNITS, key=lambda name: abs(np.log(diagonal * UNITS[name] / USUAL_SIZE)))
     size, label = float(np.clip(diagonal * UNITS[unit], *SIZE_LIMITS)), models[0].label
-    say(
-        f"Taking the {label} meshes to be in {unit}, for a diagonal of {size:.2f} m. "
-        f"If that is wrong, give --size {label}=METRES"
-    )
+    warn(f"Taking the {label} meshes to be in {unit}, for a diagonal of {size:.2f} m", "sizes")
     return Stance(size, 0.0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dae.data.scan import Scan
+from dae.support.errors import InputError
 from render.camera import placement, tilted_up, world_to_camera
 from render.depth import render_depth
 from render.mesh import Mesh
@@ -40,14 +41,19 @@ def check_stance(label: str, given: object) -> None:
         case [int() | float() as size, int() | float() as elevation]:
             if SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1] and 0 <= elevation <= HIGHEST:
                 return
-    raise ValueError(
-        f"--size {label}: expected a diagonal from {SIZE_LIMITS[0]} to {SIZE_LIMITS[1]:g} metres, "
-        f"and at most {HIGHEST:g} above the floor, not {given}"
+    raise InputError(
+        f"the size of {label}: expected a diagonal from {SIZE_LIMITS[0]} to {SIZE_LIMITS[1]:g} "
+        f"metres, and at most {HIGHEST:g} above the floor, not {given}",
+        "sizes",
     )
 
 
 def staged_views(
-    mesh: Mesh, stances: list[Stance], rng: np.random.Generator, untidy: bool = False
+    mesh: Mesh,
+    stances: list[Stance],
+    rng: np.random.Generator,
+    renderer: str = "auto",
+    untidy: bool = False,
 ) -> Iterator[Scan]:
     """One view of a unit mesh for each stance, going once round it, with a floor and a wall.
 
@@ -76,7 +82,7 @@ def staged_views(
         half = (length, width)[quarters % 2] * size / 2
         shots.append((pose, room, half, up, height))
 
-    depths = render_depth(mesh, np.array([shot[0] for shot in shots]), VIEW_CAMERA)
+    depths = render_depth(mesh, np.array([shot[0] for shot in shots]), VIEW_CAMERA, renderer)
     for depth, (_, room, half, up, height), stance in zip(depths, shots, stances, strict=True):
         mask = depth > 0
         behind = half + 0.02 + rng.exponential(WALL_GAP)

@@ -65,7 +65,7 @@ def _chunks(x: np.ndarray) -> list[np.ndarray]:
     return [x[start : start + CHUNK] for start in range(0, len(x), CHUNK)]
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _feature_sign(gram: np.ndarray, products: np.ndarray, penalty: float, out: np.ndarray) -> None:
     """An active-set search, after the feature-sign algorithm of Lee, Battle, Raina and Ng.
 

@@ -12,17 +12,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from dae.data.scan import Scan, ScanSet
+from dae.data.labelled import ScanSet
+from dae.data.scan import Scan
 from dae.methods.pairwise import coding, scspm
 from dae.methods.pairwise.ldsift import ld_sift
+from dae.support.cache import cached
 from dae.support.parallel import thread_map
 from dae.support.progress import say, track
-from dae.support.storage import Tensors, cached
+from dae.support.storage import Tensors
 from render.mesh import Mesh
 
 T = TypeVar("T")
 
-VERSION = 1  # raise it when a change in this package alters the features
 FEATURES = 1000  # the words of the vocabulary, and the principal components of ScSPM
 WORD_SAMPLES, WORD_ROUNDS = 60_000, 12
 ATOMS, ATOM_SAMPLES, ATOM_ROUNDS = 256, 30_000, 12
@@ -73,8 +74,8 @@ def learn(scans: ScanSet, meshes: Sequence[Mesh]) -> tuple[Tensors, np.ndarray, 
         tensors = {"words": coding.learn_words(sample, FEATURES, WORD_ROUNDS)}
         return tensors | {"meshes": np.stack(list(thread_map(Extractor(tensors).mesh, meshes)))}
 
-    tensors = cached("scspm-dictionary", (VERSION, _digest(*crops)), from_scans)
-    tensors |= cached("ldsift-words", (VERSION, [mesh.digest for mesh in meshes]), from_meshes)
+    tensors = cached("scspm-dictionary", _digest(*crops), from_scans)
+    tensors |= cached("ldsift-words", [mesh.digest for mesh in meshes], from_meshes)
     of_scans, of_meshes = tensors.pop("scans"), tensors.pop("meshes")
     return tensors, of_scans, of_meshes
 
@@ -87,7 +88,7 @@ def _mesh_descriptors(mesh: Mesh) -> np.ndarray:
     def compute() -> Tensors:
         return {"descriptors": np.rint(ld_sift(mesh) * LEVELS).astype(np.uint8)}
 
-    return cached("ldsift", (VERSION, mesh.digest), compute)["descriptors"] / np.float32(LEVELS)
+    return cached("ldsift", mesh.digest, compute)["descriptors"] / np.float32(LEVELS)
 
 
 def _pyramids(crops: list[np.ndarray], coder: coding.SparseCoder) -> np.ndarray:
@@ -95,7 +96,7 @@ def _pyramids(crops: list[np.ndarray], coder: coding.SparseCoder) -> np.ndarray:
         pooled = thread_map(lambda crop: scspm.pyramid(crop, coder), crops)
         return {"pyramids": np.stack(list(track(pooled, "sparse coding", len(crops))))}
 
-    return cached("scspm", (VERSION, _digest(coder.atoms, *crops)), compute)["pyramids"]
+    return cached("scspm", _digest(coder.atoms, *crops), compute)["pyramids"]
 
 
 def _sample(

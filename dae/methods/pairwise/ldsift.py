@@ -113,7 +113,7 @@ def _frames(
     return np.stack([x, np.cross(z, x), z], axis=1).astype(np.float32)
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _depth_maps(
     points: np.ndarray, centres: np.ndarray, frames: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:

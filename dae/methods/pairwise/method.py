@@ -5,22 +5,55 @@ in that function, and in how the weights are learned.
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dae.data.scan import Scan, ScanSet
-from dae.methods.base import Description, Method, TrainingData
+from dae.data.dataset import TrainingData
+from dae.data.labelled import ScanSet
+from dae.data.scan import Scan
+from dae.methods.base import Description, Method
+from dae.methods.pairwise import ldsift, scspm, sift
 from dae.methods.pairwise.extract import FEATURES, Extractor, learn
+from dae.methods.settings import Amount, Count, Settings, TrainingSettings
 from dae.methods.trainer import Task, Trainer, shuffled
 from dae.nn import AdaDelta, Layer, Schedule, Stack, Tick
 from dae.nn.layers import scaled_gaussian, sigmoid
+from dae.support.errors import InputError
 from render.mesh import Mesh
 from retrieval import evaluate
 from retrieval.spaces import Projection, fit_cca, fit_logistic, posteriors
 
 DOMAINS = ("scan", "mesh")
+
+
+@dataclass(frozen=True)
+class CorrelationSettings(Settings):
+    """`ridge` is added to each domain's covariance."""
+
+    ridge: Amount = 0.1
+
+
+@dataclass(frozen=True)
+class LogisticSettings(Settings):
+    """`decay` weighs the penalty on the classifiers' weights."""
+
+    decay: Amount = 1e-5
+
+
+@dataclass(frozen=True)
+class CombinedSettings(CorrelationSettings, LogisticSettings):
+    """Both of those."""
+
+
+@dataclass(frozen=True)
+class PairSettings(TrainingSettings):
+    """`hidden` is the number of units in each network's hidden layer."""
+
+    hidden: Count = 100
+    shared_output: bool = True
 
 
 class Samples(NamedTuple):
@@ -33,11 +66,14 @@ class Samples(NamedTuple):
 class Pairwise(Method):
     """What the five methods share."""
 
+    encoded_by = scspm, sift, ldsift
+
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         if len({record.label for record in data.scans.records}) < 2:
-            raise ValueError(
-                f"--method {self.name} learns from real scans and needs training scans of at least "
-                "two classes; give some with --scans, or use an autoencoder"
+            raise InputError(
+                f"{self.name} learns from real scans and needs training scans of at least "
+                "two classes",
+                "scans",
             )
         self.classes = data.classes
         self.tensors, of_scans, of_meshes = learn(data.scans, [m.mesh for m in data.models])
@@ -91,19 +127,23 @@ class NoTransfer(Pairwise):
 class CorrelationMatching(Pairwise):
     """`cm`: canonical correlation analysis on all same-class pairs."""
 
+    settings: CorrelationSettings
+
     def learn(self, scans: Samples, meshes: Samples, *_: object) -> list[Projection]:
-        return _correlate(scans, meshes, self.settings["ridge"])
+        return _correlate(scans, meshes, self.settings.ridge)
 
 
 class SemanticMatching(Pairwise):
     """`sm`: class posteriors, from a logistic regression in each domain."""
+
+    settings: LogisticSettings
 
     def learn(self, scans: Samples, meshes: Samples, *_: object) -> list[Projection]:
         return [self.classifier(scans), self.classifier(meshes)]
 
     def classifier(self, samples: Samples) -> Projection:
         """The logits of one domain."""
-        decay = self.settings["decay"]
+        decay = self.settings.decay
         return Projection(
             *fit_logistic(*samples, len(self.classes), decay=decay, standardise=False)
         )
@@ -118,8 +158,10 @@ class SemanticMatching(Pairwise):
 class SemanticCorrelationMatching(SemanticMatching):
     """`scm`: `sm` on the output of `cm`."""
 
+    settings: CombinedSettings
+
     def learn(self, scans: Samples, meshes: Samples, *_: object) -> list[Projection]:
-        spaces = _correlate(scans, meshes, self.settings["ridge"])
+        spaces = _correlate(scans, meshes, self.settings.ridge)
         return [
             space.then(self.classifier(Samples(space.apply(x), labels)))
             for (x, labels), space in zip((scans, meshes), spaces, strict=True)
@@ -133,8 +175,10 @@ class PairwiseNetworks(Pairwise):
     reason to use their hidden units alike.
     """
 
+    settings: PairSettings
+
     def check(self) -> None:
-        if self.settings["stop"] == "accuracy":
+        if self.settings.stop == "accuracy":
             raise ValueError("pnn has no classifier, so it stops by steps or by validation")
 
     def embed(self, x: np.ndarray, domain: str) -> np.ndarray:
@@ -144,15 +188,15 @@ class PairwiseNetworks(Pairwise):
         self, scans: Samples, meshes: Samples, data: TrainingData, trainer: Trainer
     ) -> list[Projection]:
         ops, settings, rng = self.ops, self.settings, np.random.default_rng(trainer.seed)
-        hidden, solver = settings["hidden"], AdaDelta(decay=settings["decay"])
+        units, solver = settings.hidden, AdaDelta(decay=settings.decay)
 
         def stack(inputs: int, outputs: int) -> Stack:
             layer = ops.load_layer(Layer.fresh(scaled_gaussian(inputs, outputs, rng)))
             return Stack(ops, [layer], "sigmoid", "sigmoid")
 
-        heads = ("output",) * 2 if settings["shared_output"] else ("scan_output", "mesh_output")
-        stacks = {domain: stack(FEATURES, hidden) for domain in DOMAINS}
-        stacks |= {head: stack(hidden, FEATURES) for head in dict.fromkeys(heads)}
+        heads = ("output",) * 2 if settings.shared_output else ("scan_output", "mesh_output")
+        stacks = {domain: stack(FEATURES, units) for domain in DOMAINS}
+        stacks |= {head: stack(units, FEATURES) for head in dict.fromkeys(heads)}
         scalings = [_scaling(samples.x) for samples in (scans, meshes)]
         pools = [
             ops.load_images(scaling.apply(samples.x).astype(np.float32))
@@ -182,10 +226,10 @@ class PairwiseNetworks(Pairwise):
             queries, gallery = map(sigmoid, map(Projection.apply, projections(), (held, meshes.x)))
             return evaluate(queries, held_labels, gallery, meshes.labels, metric=self.metric).map
 
-        stops_early = settings["stop"] == "validation"
+        stops_early = settings.stop == "validation"
         if stops_early:
             if not len(data.validation):
-                raise ValueError("stop=validation needs training scans from more rooms")
+                raise ValueError("stopping by validation needs training scans from more rooms")
             held = self.extractor.scans(data.validation)
             held_labels = data.class_numbers([r.label for r in data.validation.records])
         schedule = _paired_schedule(scans.labels, meshes.labels, settings, rng)
@@ -196,16 +240,16 @@ class PairwiseNetworks(Pairwise):
 
 
 def _paired_schedule(
-    scans: np.ndarray, meshes: np.ndarray, settings: dict[str, Any], rng: np.random.Generator
+    scans: np.ndarray, meshes: np.ndarray, settings: PairSettings, rng: np.random.Generator
 ) -> Schedule:
     """Batches of scans as `rows`, and as `labels` a random mesh of each scan's class."""
-    steps = settings["steps"]
-    rows = shuffled(len(scans), steps * settings["batch"], rng).reshape(steps, -1)
+    steps = settings.steps
+    rows = shuffled(len(scans), steps * settings.batch, rng).reshape(steps, -1)
     partners = np.empty(rows.shape, np.int32)
     for label in np.unique(scans):
         wanted = scans[rows] == label
         partners[wanted] = rng.choice(np.flatnonzero(meshes == label), wanted.sum())
-    rates = np.full(steps, settings["rate"], np.float32)
+    rates = np.full(steps, settings.rate, np.float32)
     return Schedule(rows.astype(np.int32), partners, rates, np.zeros(steps, np.uint32))
 
 
@@ -222,21 +266,13 @@ def _scaling(x: np.ndarray) -> Projection:
     return Projection(factor * np.eye(x.shape[1], dtype=x.dtype), -factor * x.mean(axis=0))
 
 
-PNN = {
-    "metric": "cosine",
-    "hidden": 100,
-    "shared_output": True,
-    "steps": 1000,
-    "stop": "steps",
-    "batch": 100,
-    "rate": 1.0,
-    "decay": 5e-3,
-}
-
-PRESETS: dict[str, tuple[type[Method], dict[str, Any]]] = {
-    "pnn": (PairwiseNetworks, PNN),
-    "nt": (NoTransfer, {"metric": "cosine"}),
-    "cm": (CorrelationMatching, {"metric": "euclidean", "ridge": 0.1}),
-    "sm": (SemanticMatching, {"metric": "correlation", "decay": 1e-5}),
-    "scm": (SemanticCorrelationMatching, {"metric": "correlation", "ridge": 1.0, "decay": 0.03}),
+PRESETS: dict[str, tuple[type[Method], Settings]] = {
+    "pnn": (PairwiseNetworks, PairSettings(metric="cosine", decay=5e-3)),
+    "nt": (NoTransfer, Settings(metric="cosine")),
+    "cm": (CorrelationMatching, CorrelationSettings()),
+    "sm": (SemanticMatching, LogisticSettings(metric="correlation")),
+    "scm": (
+        SemanticCorrelationMatching,
+        CombinedSettings(metric="correlation", ridge=1.0, decay=0.03),
+    ),
 }

@@ -5,16 +5,14 @@ from typing import Literal
 import numpy as np
 
 from dae.data.scan import Scan
-from dae.methods.default.surface import mask_bounds
-from dae.support.storage import cached
-from render.depth import render_depth
+from dae.support.cache import cached
+from render.depth import choose_renderer, render_depth
 from render.mesh import Mesh
 from render.views import VIEW_CAMERA, standard_views
 from retrieval.compiled.jit import kernel
 
 Encoding = Literal["crop", "frame"]
 
-VERSION = 1  # raise it when the views or the encoding change, so that the cache is passed over
 FARTHEST = 10.0  # metres: the frame encoding's darkest depth
 SPREAD = 2.5  # the crop encoding's range, in standard deviations of the object's depth
 DARKEST = 64  # grey level of the far end, which keeps it apart from the background
@@ -26,9 +24,7 @@ def depth_image(scan: Scan, encoding: Encoding, width: int) -> np.ndarray:
     "crop" fills it with the object's box, keeping the aspect, and spreads the object's own depths
     over the grey levels. "frame" shows the whole frame, with depth on a fixed scale.
     """
-    top, bottom, left, right, distance = mask_bounds(scan.depth, scan.mask)
-    if not distance:
-        raise ValueError("the mask covers no pixel that has a depth reading")
+    top, bottom, left, right, _ = scan.bounds
     if encoding == "frame":
         top, bottom, left, right = 0, scan.camera.height, 0, scan.camera.width
     image = np.zeros((width * 3 // 4, width), np.uint8)
@@ -37,9 +33,9 @@ def depth_image(scan: Scan, encoding: Encoding, width: int) -> np.ndarray:
     return image.ravel()
 
 
-def view_images(mesh: Mesh, encoding: Encoding, width: int) -> np.ndarray:
+def view_images(mesh: Mesh, encoding: Encoding, width: int, renderer: str = "auto") -> np.ndarray:
     """`depth_image` of each standard view of a unit mesh, (95, width² · 3/4)."""
-    depths = render_depth(mesh, standard_views(mesh), VIEW_CAMERA)
+    depths = render_depth(mesh, standard_views(mesh), VIEW_CAMERA, renderer)
     images = np.zeros((len(depths), width * (width * 3 // 4)), np.uint8)
     for image, depth in zip(images, depths, strict=True):
         if depth.any():  # a flat mesh, seen edge-on, shows nothing
@@ -47,10 +43,14 @@ def view_images(mesh: Mesh, encoding: Encoding, width: int) -> np.ndarray:
     return images
 
 
-def cached_view_images(mesh: Mesh, encoding: Encoding, width: int) -> np.ndarray:
+def cached_view_images(
+    mesh: Mesh, encoding: Encoding, width: int, renderer: str = "auto"
+) -> np.ndarray:
     """`view_images`, cached by the mesh's content and the settings."""
-    key = VERSION, mesh.digest, encoding, width
-    return cached("views", key, lambda: {"images": view_images(mesh, encoding, width)})["images"]
+    key = mesh.digest, encoding, width, choose_renderer(renderer)
+    return cached("views", key, lambda: {"images": view_images(mesh, encoding, width, renderer)})[
+        "images"
+    ]
 
 
 @kernel

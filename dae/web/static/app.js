@@ -43,9 +43,8 @@ async function busy(section, work) {
   }
 }
 
-/** Show or hide a notice. The readers name command-line options, which are fields here. */
-function tell(id, message = "") {
-  const text = message.replaceAll("--depth-scale", "“Depth scale”").replaceAll("--camera", "“Camera”");
+/** Show or hide a notice. */
+function tell(id, text = "") {
   Object.assign($(id), { textContent: text, hidden: !text });
   if (text) $(id).scrollIntoView({ block: "nearest" });
 }

@@ -7,14 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dae import Index
 from dae.data.builtin import builtin_models, builtin_scans
 from dae.data.dataset import load_dataset
 from dae.data.scan import Scan
-from dae.geometry.ground import USUAL_HEIGHT, grounded, with_ground
-from dae.methods.default import augment, grids
-from dae.methods.default.sizes import typical_stances
+from dae.geometry.ground import USUAL_HEIGHT
+from dae.methods.default import augment, grids, pool
+from dae.methods.default.settings import DefaultSettings
+from dae.methods.default.sizes import class_sizes
 from dae.methods.default.staging import Stance, staged_views
-from dae.methods.default.surface import AROUND, CUT_OFF, OCCLUDED, focused, surface
+from dae.methods.default.surface import AROUND, CUT_OFF, OCCLUDED, crop_of, surface_of
 from render import sensor
 from render.camera import NYU, Camera, placement, tilted_up, world_to_camera
 from render.furniture import TYPICAL
@@ -41,7 +43,7 @@ def furnished(label, **options):
 
 
 def image(scan):
-    return grids.encode(surface(focused(scan))).astype(float)
+    return grids.encode(surface_of(crop_of(scan))).astype(float)
 
 
 def degrees(a, b):
@@ -50,28 +52,28 @@ def degrees(a, b):
 
 @given(st.floats(0.05, 0.8), st.floats(-0.2, 0.2), st.floats(0.7, 1.5))
 def test_up_and_the_floor_are_found(tilt, roll, height):
-    found = grounded(room(tilt=tilt, roll=roll, height=height, camera=NYU.resized(320, 240)))
+    found = room(tilt=tilt, roll=roll, height=height, camera=NYU.resized(320, 240)).frame.ground
     assert degrees(found.up, tilted_up(tilt, roll)) < 1.5
     assert found.height == pytest.approx(height, abs=0.06)
 
 
 def test_a_frame_without_floor_is_upright_and_at_the_usual_height():
-    found = grounded(room(box((-0.4, 0.4), (2.6, 3.1), (0, 1.5)), tilt=-0.15, roll=0.1))
+    found = room(box((-0.4, 0.4), (2.6, 3.1), (0, 1.5)), tilt=-0.15, roll=0.1).frame.ground
     assert degrees(found.up, tilted_up(-0.15, 0.1)) < 2
     assert found.height == USUAL_HEIGHT
 
 
 def test_what_the_user_knows_of_the_ground_is_kept():
     scan = room()
-    assert grounded(with_ground(scan, None, 2.0)).height == 2.0
-    assert grounded(with_ground(scan, (0, -3, 0), None)).up.tolist() == [0, -1, 0]
+    assert replace(scan, height=2.0).frame.ground.height == 2.0
+    assert replace(scan, up=(0, -3, 0)).frame.ground.up.tolist() == [0, -1, 0]
     for up, height in ((0, 0, 0), None), ((0, np.nan, 1), None), (None, np.nan), (None, 1300):
         with pytest.raises(ValueError, match=r"up direction|height"):
-            with_ground(scan, up, height)
+            replace(scan, up=up, height=height)
 
 
 def test_points_are_in_metres_above_the_floor():
-    points = surface(focused(room(tilt=0.5, height=2.0)))
+    points = surface_of(crop_of(room(tilt=0.5, height=2.0)))
     own = points.points[points.kinds < AROUND]
     assert np.quantile(own, 0.005, axis=0) == pytest.approx((-0.4, 2.6, 0), abs=0.06)
     assert np.quantile(own, 0.995, axis=0) == pytest.approx((0.4, 3.1, 0.7), abs=0.08)
@@ -79,7 +81,7 @@ def test_points_are_in_metres_above_the_floor():
 
 def test_mask_edges_tell_occlusion_from_the_frames_end():
     def share(scan, kind):
-        kinds = surface(focused(scan)).kinds
+        kinds = surface_of(crop_of(scan)).kinds
         return np.mean(kinds[kinds < AROUND] == kind)
 
     assert share(room(), OCCLUDED) < 0.005 and share(room(), CUT_OFF) == 0
@@ -103,9 +105,9 @@ def test_any_scan_with_a_reading_can_be_encoded_and_augmented(seed, rows, column
     depth = rng.uniform(0.3, 8, (rows, columns)).astype(np.float32) * (rng.random((rows, 1)) < 0.8)
     mask = rng.random((rows, columns)) < 0.5
     depth[0, 0], mask[0, 0] = 2, True
-    scan = focused(Scan(depth, mask, NYU.resized(columns, rows)))
-    for varied in scan, augment.roughened(augment.hidden(scan, rng), rng):
-        points = augment.reshaped(surface(varied), rng)
+    scan = crop_of(Scan(depth, mask, NYU.resized(columns, rows)))
+    for varied in scan, augment.roughened(augment.occluded(scan, rng), rng):
+        points = augment.reshaped(surface_of(varied), rng)
         assert np.isfinite(points.points).all() and grids.encode(points).shape == (grids.SIZE,)
 
 
@@ -116,8 +118,9 @@ def test_sizes_come_from_the_user_the_scans_or_the_meshes():
 
     models = [renamed("chair", "a"), renamed("monitor", "b"), renamed("sofa", "c", 0.001)]
     stances = [Stance(0.9, 0.75)] * 12
-    scans = list(map(focused, staged_views(models[1].mesh, stances, np.random.default_rng(0))))
-    found = typical_stances(models, scans, ["b"] * 12, {"a": [3.0, 0.0]})
+    scans = list(map(crop_of, staged_views(models[1].mesh, stances, np.random.default_rng(0))))
+    found = class_sizes(models, scans, ["b"] * 12, {"a": [3.0, 0.0]})
+    found = {label: size.stance for label, size in found.items()}
     assert found["a"] == (3.0, 0.0)
     assert found["b"] == pytest.approx((0.9, 0.75), abs=0.15)
     assert found["c"] == pytest.approx((TYPICAL["sofa"][0], 0))
@@ -143,3 +146,44 @@ def test_only_the_objects_own_mask_is_an_input():
 
     [alone], [among] = scans, replace(scans, read_frame=with_neighbours)
     assert (image(alone) == image(among)).all()
+
+
+@pytest.mark.parametrize("steps", [(2, 2), (1, 2), (3, 3), (4, 4)])
+@pytest.mark.parametrize("first", [0, 1])
+def test_sparse_readings_give_the_dense_frames_answer(builtin_run, steps, first):
+    index, dense = Index.open(builtin_run), furnished("sofa")
+    lattice = np.zeros_like(dense.mask)
+    lattice[first :: steps[0], first :: steps[1]] = True
+    expected = index.search(dense, 1)
+    for mask in dense.mask, dense.mask & lattice:
+        found = index.search(Scan(dense.depth * lattice, mask, NYU), 1)
+        assert found.probabilities == pytest.approx(expected.probabilities, abs=0.1)
+        assert found.matches[0].model == expected.matches[0].model
+        assert np.abs(found.matches[0].pose - expected.matches[0].pose).max() < 0.05
+
+
+def test_an_object_between_the_centres_of_blocks_is_not_lost():
+    scan = room()
+    for column in range(300, 306):
+        line = np.zeros_like(scan.mask)
+        line[260:330, column] = True
+        assert surface_of(crop_of(scan.frame.scan(line))).own.sum() >= 10
+
+
+def test_a_frame_finds_its_ground_and_patches_once_for_all_its_objects():
+    scan = room()
+    other = replace(scan, mask=~scan.mask)
+    assert other.frame.ground is scan.frame.ground and other.frame.patches is scan.frame.patches
+    assert replace(scan, depth=2 * scan.depth).frame.ground.height == pytest.approx(2.6, abs=0.1)
+
+
+def test_one_more_mesh_is_the_only_one_rendered(monkeypatch):
+    data = load_dataset(categories="bed,chair").training()
+    lamps = [replace(model, label="lamp") for model in builtin_models(3)[-3:]]
+    data = replace(data, classes=(*data.classes, "lamp"), models=[*data.models, *lamps])
+    settings, rendered, views = DefaultSettings(views=9, copies=1), [], pool._views
+    before, _ = pool.make_pool(replace(data, models=data.models[1:]), settings, 0, "cpu")
+    monkeypatch.setattr(pool, "_views", lambda *a: rendered.append(a[0]) or views(*a))
+    after, _ = pool.make_pool(data, settings, 0, "cpu")
+    assert rendered == [data.models[0].mesh]
+    assert np.array_equal(after.images[9:], before.images)

@@ -5,9 +5,10 @@ import pytest
 
 import retrieval
 from dae.kernels.cpu import CpuBackend
-from dae.methods import load_method, make_method, save_method
+from dae.methods import make_method
 from dae.methods.pairwise import coding, extract
 from dae.methods.pairwise.method import PRESETS
+from dae.methods.saved import load_method, save_method
 from dae.methods.trainer import Trainer
 from dae.nn import Backend
 from tests.small_data import CLASSES, as_builtin

@@ -86,9 +86,9 @@ def test_validation_stops_training_and_keeps_the_best_step(tmp_path, monkeypatch
     best = max(history, key=lambda row: row["validation"])
     assert best is history[-3] and history[-1]["step"] < 7000
 
-    method, trainer = make_method("ssdaa", CpuBackend()), training.Trainer()
     kept, info = load_tensors(tmp_path / "long" / "method.safetensors")
-    method.settings |= info["settings"] | {"stop": "steps"}
+    method = make_method("ssdaa", CpuBackend(), info["settings"] | {"stop": "steps"})
+    trainer = training.Trainer()
     data = small_data.small_dataset().training(validate=True)
     monkeypatch.setattr(training.Trainer, "_can_stop", lambda self, _: self.steps == best["step"])
     method.fit(data, trainer)
@@ -109,8 +109,8 @@ def test_the_presets_are_as_published(method, classes, expected):
     made = make_method(method, Backend(), {}, classes)
     design, settings = made.design, made.settings
     found = str(design.arch), design.reads, design.alpha, design.beta
-    assert (*found, settings["batch"], settings["steps"]) == expected
-    assert (made.inputs, settings["rate"], design.dropout) == (19_200, 0.01, 0.5)
+    assert (*found, settings.batch, settings.steps) == expected
+    assert (made.inputs, settings.rate, design.dropout) == (19_200, 0.01, 0.5)
 
 
 def test_a_crop_ignores_place_and_distance_and_a_frame_does_not():

@@ -16,10 +16,12 @@ from scipy.io import loadmat
 from dae.data.formats.cameras import fit_camera
 from dae.data.formats.depth import clean_depth
 from dae.data.formats.pixels import check_size
-from dae.data.formats.table import class_name
-from dae.data.scan import Frame, Record, ScanSet
+from dae.data.formats.table import Record, class_name
+from dae.data.labelled import LabelledFrame, ScanSet
+from dae.support.cache import cached
+from dae.support.errors import InputError
 from dae.support.progress import track
-from dae.support.storage import Tensors, cached
+from dae.support.storage import Tensors
 from render.camera import NYU
 
 MIN_PIXELS = 2000
@@ -40,8 +42,8 @@ def read_nyu(path: Path, raw: bool = False) -> ScanSet:
         names, scenes = _strings(file, "names"), _strings(file, "scenes")
     splits = _read_splits(path.with_name("splits.mat"))
     status = path.stat()
-    version = (str(path), status.st_size, status.st_mtime_ns, raw, MIN_PIXELS)
-    objects = cached("nyu", version, partial(_find_objects, path, raw))["objects"].tolist()
+    version = (str(path), status.st_size, status.st_mtime_ns, raw)
+    objects = cached("nyu", version, lambda: _find_objects(path, raw))["objects"].tolist()
     if any(frame > len(scenes) or number // PER_LABEL > len(names) for frame, number in objects):
         raise ValueError(f"{path}: has too few `names` or `scenes`")
     labels = [class_name(name) for name in names]
@@ -73,11 +75,11 @@ def _find_objects(path: Path, raw: bool) -> Tensors:
     return {"objects": np.array(objects, np.int64).reshape(-1, 2)}
 
 
-def _read_frame(path: Path, depths: str, frame: str) -> Frame:
+def _read_frame(path: Path, depths: str, frame: str) -> LabelledFrame:
     with _opened(path) as file:
         stored, numbers = file[depths][int(frame) - 1].T, _numbers(file, int(frame) - 1)
     name = f"{path}, frame {frame}"
-    return Frame(clean_depth(stored, 1, name), numbers, fit_camera(NYU, stored.shape, name))
+    return LabelledFrame(clean_depth(stored, 1, name), numbers, fit_camera(NYU, stored.shape, name))
 
 
 def _numbers(file: h5py.File, index: int) -> np.ndarray:
@@ -93,7 +95,7 @@ def _strings(file: h5py.File, key: str) -> list[str]:
 def _read_splits(path: Path) -> dict[int, str]:
     """The split of each 1-based frame."""
     if not path.is_file():
-        raise ValueError(f"{path}: is missing; `dae fetch nyu` downloads it beside the .mat file")
+        raise InputError(f"{path}: is missing", "nyu")
     try:
         lists = loadmat(path)
         return {int(n): split for split in ("train", "test") for n in lists[f"{split}Ndxs"].ravel()}

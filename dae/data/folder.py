@@ -1,18 +1,20 @@
 """Scan folders: camera.json, objects.csv, depth/FRAME.png and instance/FRAME.png."""
 
 from collections import defaultdict
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from dae.data.formats.cameras import fit_camera, read_camera
-from dae.data.formats.depth import clean_depth, read_instances
-from dae.data.formats.pixels import read_pixels
-from dae.data.formats.table import class_name, read_table, whole_number
-from dae.data.frames import camera_unit, read_frame
-from dae.data.scan import Frame, Record, ScanSet
-from render.sources import is_hidden
+import numpy as np
 
-__all__ = ["class_name", "read_scans"]
+from dae.data.formats.cameras import fit_camera, read_camera
+from dae.data.formats.depth import NoReadings, camera_unit, clean_depth
+from dae.data.formats.masks import read_instances
+from dae.data.formats.pixels import read_pixels
+from dae.data.formats.table import Record, class_name, read_table, whole_number
+from dae.data.frames import read_frame
+from dae.data.labelled import LabelledFrame, ScanSet
+from render.sources import is_ignored
 
 PARTS = ("camera.json", "objects.csv", "depth", "instance")
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
@@ -27,7 +29,7 @@ def read_scans(path: str | PathLike[str], raw: bool = False) -> ScanSet:
     if not path.exists():
         raise ValueError(f"{path}: there is no such file or folder")
     if path.is_file() and path.suffix.lower() == ".mat":
-        from dae.data.formats.nyu import read_nyu
+        from dae.data.nyu import read_nyu
 
         return read_nyu(path, raw)
     if missing := [part for part in PARTS if not (path / part).exists()]:
@@ -44,6 +46,7 @@ def _read_folder(folder: Path) -> ScanSet:
     depths, instances = _Images(folder / "depth"), _Images(folder / "instance")
     files: dict[str, tuple[Path, Path]] = {}
     lines: dict[str, dict[int, int]] = defaultdict(dict)  # by frame, then by instance
+    splits: dict[str, tuple[str, int]] = {}  # each frame's, and the line that first gave it
     records: list[Record] = []
     for line, record in read_table(table):
         try:
@@ -51,6 +54,12 @@ def _read_folder(folder: Path) -> ScanSet:
             files[frame] = depth_file, instances.find(frame)[1]
             if earlier := lines[frame].get(record.instance):
                 raise ValueError(f"repeats the frame and instance of line {earlier}")
+            split, first = splits.setdefault(frame, (record.split, line))
+            if split != record.split:
+                raise ValueError(
+                    f"puts the frame {frame} in {record.split}, and line {first} puts it in "
+                    f"{split}; a frame cannot be in both splits"
+                )
         except ValueError as error:
             raise ValueError(f"{table}: line {line}: {error}") from error
         lines[frame][record.instance] = line
@@ -59,21 +68,26 @@ def _read_folder(folder: Path) -> ScanSet:
         raise ValueError(f"{table}: lists no objects")
     records.sort(key=lambda record: (record.frame, record.instance))
 
-    # The first frame shows wrong units or intrinsics now, and not minutes into a run.
-    first, _ = read_frame(files[records[0].frame][0], folder / "camera.json")
-    camera, scale = read_camera(folder / "camera.json", first.shape)
+    # The first frame gives the warnings about units and intrinsics, once for all.
+    first_file = files[records[0].frame][0]
+    with suppress(NoReadings):
+        read_frame(first_file, folder / "camera.json")
+    camera, scale = read_camera(folder / "camera.json", read_pixels(first_file).values.shape)
 
-    def read(frame: str) -> Frame:
+    def read(frame: str) -> LabelledFrame:
         depth_file, instance_file = files[frame]
         stored = read_pixels(depth_file).values
-        depth = clean_depth(stored, camera_unit(stored, scale), str(depth_file))
+        try:
+            depth = clean_depth(stored, camera_unit(stored, scale), str(depth_file))
+        except NoReadings:  # `survey` leaves its objects out
+            depth = np.zeros(stored.shape, np.float32)
         numbers = read_instances(instance_file, depth.shape)
         for instance, line in lines[frame].items():
             if not (numbers == instance).any():
                 raise ValueError(
                     f"{table}: line {line}: {instance_file} has no instance {instance}"
                 )
-        return Frame(depth, numbers, fit_camera(camera, depth.shape, str(depth_file)))
+        return LabelledFrame(depth, numbers, fit_camera(camera, depth.shape, str(depth_file)))
 
     return ScanSet(tuple(records), read)
 
@@ -86,7 +100,7 @@ class _Images:
         self.alike: dict[int | str, list[tuple[str, Path]]] = defaultdict(list)
         for path in sorted(folder.rglob("*")):
             relative = path.relative_to(folder)
-            if path.suffix.lower() in IMAGE_SUFFIXES and not any(map(is_hidden, relative.parts)):
+            if path.suffix.lower() in IMAGE_SUFFIXES and not any(map(is_ignored, relative.parts)):
                 frame = relative.with_suffix("").as_posix()
                 self.alike[self._key(frame)].append((frame, path))
 

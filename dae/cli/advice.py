@@ -1,0 +1,37 @@
+"""What the command line adds to the library's errors and warnings, by what they are about."""
+
+ADVICE = {
+    "arch": "See --arch",
+    "camera": "--camera takes camera.json, Open3D JSON, ROS YAML, a 3x3 text matrix, or one of "
+    "nyu, tum, kinect2 and realsense",
+    "categories": "Check --categories",
+    "classes": "To search meshes that have no classes, use `dae index`",
+    "damaged_model": "`dae index` with its meshes mends an index, and makes a new one from a run",
+    "depth_scale": "--depth-scale, or depth_scale in camera.json, is the stored units per metre: "
+    "1000 for millimetres, 1 for metres, tum (5000), or sunrgbd (rotated bits)",
+    "device": "--device cpu needs no GPU",
+    "device_failure": "Try --device cpu, with --resume for a run that had begun",
+    "force": "Name another, or give --force to replace it",
+    "ground": "Check --up-vector and --camera-height",
+    "instance": "For an instance image, choose the object with --instance",
+    "intrinsics": "Give this image's own intrinsics with --camera",
+    "nyu": "`dae fetch nyu` downloads it beside the .mat file",
+    "out": "Give --out an empty or new folder",
+    "port": "Give another --port",
+    "precision": "Leave --precision out",
+    "prune": "If they are meant to go, give --prune",
+    "rate": "Try a lower rate, with --set rate=...",
+    "scans": "Give labelled scans with --scans",
+    "sizes": "--size CLASS=METRES gives a class's diagonal",
+    "source": "--add indexes it beside what is there, and --prune in its place",
+    "top": "Check --top",
+    "unfinished_index": "Finish it with `dae index`",
+    "unfinished_run": "Finish it with `dae train --resume`, or start anew in another folder",
+}
+
+# How to go on after Ctrl-C.
+AFTER_INTERRUPT = {
+    "train": "Go on with --resume.",
+    "index": "The same command goes on from there.",
+    "reproduce": "The same command goes on from there.",
+}

@@ -1,0 +1,91 @@
+"""Labelled objects, frame by frame."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dae.data.formats.table import Record
+from dae.data.scan import Frame, Scan
+from dae.support.errors import warn
+from dae.support.parallel import thread_map
+from dae.support.progress import track
+from render.camera import Camera
+
+T = TypeVar("T")
+
+
+class LabelledFrame(NamedTuple):
+    """Depth as in `Frame`, and an image (H, W) that holds each object's instance number."""
+
+    depth: np.ndarray
+    instances: np.ndarray
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class ScanSet:
+    """Labelled objects, grouped by frame. Frames are read when needed, from any thread."""
+
+    records: tuple[Record, ...]
+    read_frame: Callable[[str], LabelledFrame]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Scan]:
+        return self.map(lambda scan, _: scan)
+
+    def where(self, keep: Callable[[Record], bool]) -> "ScanSet":
+        """The objects whose record passes `keep`."""
+        return replace(self, records=tuple(filter(keep, self.records)))
+
+    def map(self, function: Callable[[Scan, Record], T]) -> Iterator[T]:
+        """Apply `function` to every object, in order, with frames spread over threads."""
+
+        def over_frame(records: list[Record]) -> list[T]:
+            depth, instances, camera = self.read_frame(records[0].frame)
+            frame = Frame(depth, camera)
+            return [function(frame.scan(instances == r.instance), r) for r in records]
+
+        frames = [list(group) for _, group in groupby(self.records, lambda r: r.frame)]
+        for results in thread_map(over_frame, frames):
+            yield from results
+
+    def shared_rooms(self) -> list[str]:
+        """The rooms that have objects in both splits, and so flatter the test figures."""
+        train, test = ({r.scene for r in self.records if r.split == s} for s in ("train", "test"))
+        return sorted(train & test)
+
+
+def survey(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
+    """Read every frame of the set `name`, so that a fault shows before any time is spent.
+
+    Returns the objects that have readings, and a digest of all depth, masks and cameras.
+    """
+
+    def look(scan: Scan, _: Record) -> tuple[bool, bytes, bytes]:
+        of_depth = hashlib.sha256(scan.depth.data).digest()
+        rest = np.packbits(scan.mask).tobytes() + repr(scan.camera).encode()
+        return bool(scan.depth[scan.mask].any()), of_depth, rest
+
+    digest, usable, first_in = hashlib.sha256(), set(), dict[bytes, Record]()
+    looks = track(scans.map(look), "checking scans", len(scans))
+    for (has_readings, of_depth, rest), record in zip(looks, scans.records, strict=True):
+        digest.update(of_depth + rest)
+        if not has_readings:
+            warn(
+                f"{name}: leaving out instance {record.instance} of the frame {record.frame}, "
+                "which covers no depth reading"
+            )
+        elif (twin := first_in.setdefault(of_depth, record)).split != record.split:
+            raise ValueError(
+                f"{name}: the frames {twin.frame} and {record.frame} are the same image, "
+                "and one is for training and one for testing"
+            )
+        else:
+            usable.add(record)
+    return scans.where(usable.__contains__), digest.hexdigest()[:32]

@@ -1,0 +1,78 @@
+"""From a mesh to all that a catalogue keeps of it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dae.index.catalogue import Catalogue, Content, Entry, Source
+from dae.methods.base import Method
+from dae.methods.saved import method_digest
+from dae.posing import shape_of
+from dae.support.parallel import thread_map
+from dae.support.progress import track
+from render.collection import Collection, up_axis
+from render.mesh import Model
+
+BATCH = 8  # contents in one transaction
+
+Outcome = Content | str  # or why the file cannot be read
+
+
+class Job(NamedTuple):
+    """A file of a collection, and the key that its content had when it was listed."""
+
+    name: str
+    key: str
+
+
+def content_key(collection: Collection, name: str, up: str | None) -> str:
+    """Equal for files that give the same model."""
+    return f"{up_axis(name, up)} {collection.content_key(name)}"
+
+
+def content_of(method: Method, model: Model) -> Content:
+    """All that queries need of a model. It depends on the geometry alone."""
+    mesh, description = model.mesh, method.describe_model(model.mesh)
+    size = np.array([description.size or 0.0])
+    parts = {
+        "mesh": {"vertices": mesh.vertices, "faces": mesh.faces},
+        "shape": shape_of(mesh),
+        "views": {"views": description.views},
+    }
+    summary = {"keys": description.keys, "size": size, "from_file": model.from_file}
+    if description.signature is not None:
+        summary["signature"] = description.signature
+    return Content(summary, parts)
+
+
+def describe_file(method: Method, collection: Collection, up: str | None, job: Job) -> Outcome:
+    """The content of one file, or the reason why it cannot be read."""
+    try:
+        model = collection.load(job.name, up)
+        if content_key(collection, job.name, up) != job.key:  # also a worker's outdated copy
+            return "it changed while it was being indexed"
+    except ValueError as error:
+        return str(error).removeprefix(f"{job.name}: ")
+    return content_of(method, model)
+
+
+def catalogue_models(method: Method, models: Sequence[Model], folder: Path) -> None:
+    """Fill a run's own catalogue from the models that it was trained on."""
+    with closing(Catalogue(folder, method_digest(folder), write=True)) as catalogue:
+        stored = catalogue.intact_keys()
+        new = [model for model in models if model.name not in stored]
+        contents = thread_map(lambda model: (model.name, content_of(method, model)), new)
+        store(catalogue, track(contents, "indexing", len(new)))
+        entries = [Entry(model.name, model.label, "", model.name) for model in models]
+        catalogue.publish({Source(0, None, "", None): entries})
+
+
+def store(catalogue: Catalogue, contents: Iterable[tuple[str, Content]]) -> None:
+    """Add contents by key, a few at a time, so that little is lost to a kill."""
+    remaining = iter(contents)
+    while batch := dict(islice(remaining, BATCH)):
+        catalogue.add(batch)

@@ -1,0 +1,66 @@
+"""A trained method in a file, with a record of how it encodes its input.
+
+Weights are of no use under another encoding, and nothing else would show the mistake.
+"""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+
+from dae.methods import METHODS, make_method
+from dae.methods.base import Method
+from dae.nn import Backend
+from dae.support.errors import InputError
+from dae.support.storage import load_tensors, save_tensors, stated_checksum
+
+METHOD_FILE, RUN_FILE = "method.safetensors", "run.json"
+
+
+def save_method(method: Method, folder: Path) -> None:
+    """Write a trained method into a run or an index."""
+    info = {"name": method.name, "settings": asdict(method.settings), "classes": method.classes}
+    save_tensors(folder / METHOD_FILE, method.tensors, info | {"encoding": encoding_of(method)})
+
+
+def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
+    """Read the method of a run or an index."""
+    path = folder / METHOD_FILE
+    if not path.is_file():
+        if (folder / RUN_FILE).exists():
+            raise InputError(f"{folder}: its training has not finished", "unfinished_run")
+        cause = "it is not a run or an index" if folder.exists() else "there is no such folder"
+        raise ValueError(f"{folder}: {cause}")
+    tensors, info = load_tensors(path)
+    method = make_method(info["name"], ops, info["settings"], renderer=renderer)
+    method.classes, method.tensors = tuple(info["classes"]), tensors
+    recorded = info.get("encoding") or _first_encodings()[METHODS[method.name]]
+    for name, value in encoding_of(method).items():
+        if recorded.get(name, value) != value:
+            raise ValueError(
+                f"{path}: was trained with {name} = {recorded[name][:60]}, and this code has "
+                f"{value[:60]}; change that back, or train again"
+            )
+    return method
+
+
+def method_digest(folder: Path) -> str:
+    """Tells one saved method from another."""
+    return stated_checksum(folder / METHOD_FILE)
+
+
+def encoding_of(method: Method) -> dict[str, str]:
+    """The constants of the modules that make a method's input, as JSON, by name."""
+    constants = {}
+    for module in method.encoded_by:
+        for name, value in vars(module).items():
+            if name.isupper() and not name.startswith("_"):
+                with suppress(TypeError):  # an array or a type, which follows from the others
+                    constants[f"{module.__name__.rpartition('.')[2]}.{name}"] = json.dumps(value)
+    return constants
+
+
+def _first_encodings() -> dict[str, dict[str, str]]:
+    """Each family's `encoding_of` in the first release, whose files do not record it."""
+    return json.loads((files("dae.methods") / "first_encodings.json").read_bytes())

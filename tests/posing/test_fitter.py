@@ -1,0 +1,77 @@
+"""A scan as the fit's evidence."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dae.data.scan import Scan
+from dae.geometry.axes import yaw_of_points
+from dae.posing.fitter import Fitter
+from render.camera import Camera
+from retrieval.fit.evidence import outlines, solid_points
+from tests.commands import ROOT
+
+
+def evidence_of(depth, mask):
+    """With a focal length of 500 pixels, turned back into the camera's own axes."""
+    fitter = Fitter(Scan(depth, mask, Camera(320, 240, 500, 500, 160, 120), (0, -1, 0), 0.0))
+    turn, evidence = fitter.to_camera[:3, :3].T, fitter.evidence
+    return evidence._replace(points=evidence.points @ turn, normals=evidence.normals @ turn)
+
+
+def test_evidence_averages_noise_and_leaves_a_slope_in_place():
+    x = (np.arange(320) - 160) / 500
+    depth = 3 / (1 - x) + np.random.default_rng(3).normal(0, 0.01, (240, 320))  # z = 3 + x
+    mask = np.zeros(depth.shape, bool)
+    mask[40:200, 80:240] = True
+    evidence = evidence_of(depth, mask)
+    off = evidence.points[:, 2] - 3 - evidence.points[:, 0]
+    assert abs(off.mean()) < 0.001 and off.std() < 0.004
+    assert evidence.normals.mean(axis=0) == pytest.approx([0.707, 0, -0.707], abs=0.05)
+
+
+def test_evidence_drops_depth_smeared_along_the_masks_edge():
+    depth, mask = np.full((240, 320), 4.0), np.zeros((240, 320), bool)
+    depth[99:141, 99:141], mask[99:141, 99:141] = 3.0, True
+    depth[100:140, 100:140] = 2.0
+    points = evidence_of(depth, mask).points
+    assert (points[:, 2] < 2.01).sum() == 1600 and (points[:, 2] > 2.01).sum() <= 4  # the corners
+
+
+def test_a_striped_mask_is_not_lost_between_the_kept_pixels():
+    mask = np.zeros((240, 320), bool)
+    mask[1::4], mask[0, 0] = True, True
+    assert len(evidence_of(np.full(mask.shape, 2.0), mask & (np.arange(320) < 180)).points) > 2500
+
+
+@given(st.floats(0, 1.5))
+def test_outlines_follow_the_sides_of_a_box_and_ignore_strays(yaw):
+    rng = np.random.default_rng(4)
+    sides = rng.uniform(0, 1, (1000, 3)) * np.tile([(1.2, 0, 1), (0, 0.7, 1)], (500, 1))
+    c, s = np.cos(yaw), np.sin(yaw)
+    points = sides @ [[c, s, 0], [-s, c, 0], [0, 0, 1]] + (0, 3, 0)
+    points[:30, 1] += 2  # strays from the wall behind
+    solid = solid_points(points)
+    [first] = outlines(solid, np.array([yaw_of_points(solid)]))
+    assert np.cos(4 * (first[0] - yaw)) > np.cos(4 * np.radians(2.5))
+    assert sorted(first[2:5:2] - first[1:5:2]) == pytest.approx([0.7, 1.2], abs=0.1)
+
+
+def test_precompiling_covers_the_kernels_of_a_real_fit():
+    program = """
+import runpy
+from dae.data.builtin import builtin_models, builtin_scans
+from dae.posing import rerank, shape_of
+
+scan, mesh = next(iter(builtin_scans(1, 0))), builtin_models(1)[0].mesh
+runpy.run_module("dae.posing.precompile", run_name="__main__")
+from retrieval.fit import align, compare
+rerank(scan, [0], lambda _: shape_of(mesh), lambda _: mesh, 1)
+print(len(align._search.signatures), len(compare._compare.signatures))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "1 1\n", done.stderr
