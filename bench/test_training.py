@@ -89,7 +89,7 @@ def prepare(case):
     """Our network, its step, and the job that every side starts from."""
     ops, method = case.device.backend(), workloads.method(case.method)
     images, labels = workloads.grids() if case.method == "dae" else workloads.crops()
-    batch, rate = case.batch or method.settings["batch"], method.settings["rate"]
+    batch, rate = case.batch or method.settings.batch, method.settings.rate
     design = replace(method.design, activation="sigmoid") if case.sigmoid else method.design
     network = Autoencoder(ops, design, method.inputs, CLASSES)
     step = partial(network.step, ops.load_images(images))

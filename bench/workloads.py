@@ -73,10 +73,6 @@ def method(name):
     return make_method(name, Backend())
 
 
-def batch_and_rate(method):
-    return method.settings.batch, method.settings.rate
-
-
 @cache
 def models():
     """A sample of ModelNet10, or built-in furniture where the real data is absent."""

@@ -20,7 +20,7 @@ from dae.index.catalogue import CATALOGUE_FILE, Catalogue
 from dae.kernels import choose_backend
 from dae.methods.base import Method
 from dae.methods.saved import RUN_FILE, load_method, method_digest
-from dae.posing.cascade import CANDIDATES, SHORTLIST, Cascade, Fit
+from dae.posing.cascade import SHORTLIST, Cascade, Fit
 from dae.posing.fitter import Fitter
 from dae.support.errors import InputError
 from render.mesh import Mesh, Model
@@ -173,11 +173,13 @@ class Index:
 
         A large catalogue has too many of one class, so there the signatures choose most of them.
         """
-        nearest = retrieval.search(descriptor[None], self.gallery, max(CANDIDATES, top))[1][0]
+        nearest = retrieval.search(
+            descriptor[None], self.gallery, max(self.method.candidates, top)
+        )[1][0]
         if self._signatures is None or len(nearest) == len(self):
             return nearest
         signature = np.array([self.method.signature(scan)])
-        alike = retrieval.search(signature, self._signatures, CANDIDATES)[1][0]
+        alike = retrieval.search(signature, self._signatures, self.method.candidates)[1][0]
         return np.array(list(dict.fromkeys([*nearest[: max(SHORTLIST, top)], *alike])))
 
     def _cascade(self, scan: Scan, descriptor: np.ndarray, places: np.ndarray) -> Cascade:

@@ -37,6 +37,7 @@ class Method(ABC):
     """
 
     reranks = False  # whether queries are re-ranked by geometric fit by default
+    candidates = 640  # how many of the nearest models are worth fitting
     encoded_by: tuple[ModuleType, ...] = ()  # their constants are saved with the method
 
     def __init__(self, name: str, settings: Settings, ops: Backend, renderer: str = "auto") -> None:

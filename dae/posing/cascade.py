@@ -17,8 +17,7 @@ from retrieval.fit.align import Round, cost_of
 from retrieval.fit.reference import UprightPose
 from retrieval.ranking import Prior
 
-# How many candidates reach each stage:
-CANDIDATES = 640  # the glance; more are not worth passing to `rerank`
+# How many candidates reach each stage after the glance:
 SHORTLIST = 56  # the closer look
 FINALISTS = 24  # being rendered
 REFINED = 12  # one step on the true mesh

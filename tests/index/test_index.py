@@ -88,7 +88,7 @@ def test_a_query_finds_the_file_and_poses_its_own_coordinates(index, meshes, tmp
 
 def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monkeypatch):
     index = Index.open(builtin_run)
-    monkeypatch.setattr("dae.index.search.CANDIDATES", 2)
+    monkeypatch.setattr(index.method, "candidates", 2)
     monkeypatch.setattr("dae.index.search.SHORTLIST", 1)
     by_descriptor = by_signature = 0
     for number, name in enumerate(index.names[::2]):
