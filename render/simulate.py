@@ -12,15 +12,31 @@ from render import sensor
 from render.camera import NYU, Camera, placement, tilted_up, transform, world_to_camera
 from render.mesh import Mesh
 from render.raster import NEAR, draw, rasterise
-from render.shapes import box, join
+from render.shapes import Span, box, join
 
-CAMERA_HEIGHT = (1.1, 1.5)  # metres
-TILT = (math.radians(10), math.radians(25))
-DISTANCE = (2.0, 3.5)  # metres along the floor, to the object's centre
 WALL_GAP = (0.05, 0.6)  # metres behind the object
 BOARD_GAP = (0.1, 0.4)  # metres before it
 ROOM_REACH = 12.0  # metres that floors and walls extend, which is out of any camera's sight
+SMALLEST_FRAMED = 0.12  # metres; a camera comes no nearer for a smaller thing
 ATTEMPTS = 50  # to find a camera that sees the object; only a flat one is ever missed
+
+
+class Viewpoint(NamedTuple):
+    """The ranges from which a camera is drawn."""
+
+    tilt: Span  # radians down
+    height: Span  # metres above the floor
+    distance: Span  # metres along the floor, to the object's centre
+
+
+STANDING = Viewpoint((math.radians(10), math.radians(25)), (1.1, 1.5), (2.0, 3.5))
+
+
+def close_up(size: float, elevation: float) -> Viewpoint:
+    """Looking down on a small thing of that diagonal, which spans about a third of the frame."""
+    size = max(size, SMALLEST_FRAMED)
+    heights = elevation + 1.8 * size, elevation + 3.0 * size
+    return Viewpoint((math.radians(30), math.radians(40)), heights, (2.4 * size, 3.6 * size))
 
 
 class SimulatedScan(NamedTuple):
@@ -46,13 +62,16 @@ def simulate_scan(
     elevation: float = 0.0,
     hidden: float = 0.0,
     camera: Camera = NYU,
+    viewpoint: Viewpoint = STANDING,
     rough: bool = False,
+    real_sensor: bool = False,
 ) -> SimulatedScan:
     """Scan a unit mesh, scaled to a diagonal of `size` metres, at a random yaw before a wall.
 
     It stands on the floor, or on a desk `elevation` metres high. A board hides the share `hidden`
     of its pixels from the left or the right. Depth has Gaussian noise. `rough` adds a side wall,
-    clutter, holes and a ragged mask.
+    clutter, holes and a ragged mask. `real_sensor` puts all the errors of `sensor.scanned` in the
+    place of that noise, those holes and that mask.
     """
     if not (0 < size < math.inf and 0 <= elevation < math.inf and 0 <= hidden < 1):
         raise ValueError(
@@ -60,9 +79,10 @@ def simulate_scan(
             f"not {size}, {elevation} and {hidden}"
         )
     for _ in range(ATTEMPTS):
-        up, height = tilted_up(rng.uniform(*TILT)), rng.uniform(*CAMERA_HEIGHT)
+        up, height = tilted_up(rng.uniform(*viewpoint.tilt)), rng.uniform(*viewpoint.height)
         view = world_to_camera(up, height)
-        placed = placement(rng.uniform(0, 2 * np.pi), size, (0, rng.uniform(*DISTANCE), elevation))
+        yaw, distance = rng.uniform(0, 2 * np.pi), rng.uniform(*viewpoint.distance)
+        placed = placement(yaw, size, (0, distance, elevation))
         depth = rasterise(mesh, (view @ placed)[None], camera)[0]
         if depth.any():
             break
@@ -82,9 +102,12 @@ def simulate_scan(
     if rough:
         room += _clutter(low, high, back, rng)
     mask &= ~draw(depth, join(room), view, camera)
-    depth = sensor.add_noise(depth, rng)
-    if rough:
-        depth, mask = sensor.add_holes(depth, camera, rng), sensor.ragged(mask, rng)
+    if real_sensor:
+        depth, mask = sensor.scanned(depth, mask, camera, rng)
+    else:
+        depth = sensor.add_noise(depth, rng)
+        if rough:
+            depth, mask = sensor.add_holes(depth, camera, rng), sensor.ragged(mask, rng)
     return SimulatedScan(depth, mask, camera, view @ placed, up, height)
 
 

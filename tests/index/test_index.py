@@ -32,7 +32,7 @@ from tests.commands import dae, start, write_mesh, write_scan
 
 UNSEEN = builtin_models(2, seed=5)
 CHAIR = next(model for model in UNSEEN if model.label == "chair")
-SCAN = scan_of(CHAIR, np.random.default_rng(3))
+SCAN = scan_of(CHAIR, np.random.default_rng(3), clean=True)
 SMALL = "--arch", "8/", "--steps", 1, "--set", "views=2", "--categories", "bed,sofa"
 Z_TO_Y = trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
 
@@ -92,7 +92,7 @@ def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monk
     monkeypatch.setattr("dae.index.search.SHORTLIST", 1)
     by_descriptor = by_signature = 0
     for number, name in enumerate(index.names[::2]):
-        scan = scan_of(index.model(name), np.random.default_rng(number))
+        scan = scan_of(index.model(name), np.random.default_rng(number), clean=True)
         scan = Scan(scan.depth, scan.mask, scan.camera)
         by_descriptor += name in [match.model for match in index.search(scan, 3, False).matches]
         by_signature += name == index.search(scan, 1).matches[0].model
@@ -108,7 +108,7 @@ def test_stray_pixels_in_a_mask_do_not_move_the_model(index):
 
 def test_a_poor_fit_is_reported(builtin_run, tmp_path):
     update_index(builtin_run, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
-    bed = scan_of(next(m for m in UNSEEN if m.label == "bed"), np.random.default_rng(0))
+    bed = scan_of(next(m for m in UNSEEN if m.label == "bed"), np.random.default_rng(0), clean=True)
     outcome = dae("query", tmp_path / "index", *write_scan(tmp_path, bed))
     assert "poor" in outcome.out and "fits poorly" in outcome.err
 

@@ -74,7 +74,7 @@ def test_the_scanned_model_comes_first_and_is_posed(models, rank, hidden):
         [fit] = rank(scan)
         return models[fit.candidate].name, fit.pose
 
-    result = simulated_test(models, query, hidden=hidden, seed=1, count=20)
+    result = simulated_test(models, query, hidden=hidden, seed=1, count=20, clean=True)
     assert result["first"] >= 17 and result["posed"] >= result["first"] - 1
 
 
@@ -96,7 +96,7 @@ def test_the_pose_is_an_upright_similarity_that_matches_the_truth(models, label,
 @pytest.mark.parametrize(("lower", "tilt"), [(0.1, 0), (-0.5, 0), (0.5, 0), (0, 0.03)])
 def test_a_wrong_floor_does_not_spoil_the_pose(models, lower, tilt):
     model = next(model for model in models if model.label == "toilet")
-    truth = scan_of(model, np.random.default_rng(6))
+    truth = scan_of(model, np.random.default_rng(6), clean=True)
     up = tilted_up(np.arcsin(-truth.up[2]) + tilt)
     [fit] = fit_all(replace(as_scan(truth), up=up, height=truth.height + lower), [model.mesh])
     assert pose_is_right(model.mesh, fit.pose, model.mesh, truth.pose)
@@ -136,7 +136,7 @@ def test_the_error_is_a_distance_in_metres():
 
 def test_doubt_costs_a_mediocre_fit_its_place_and_an_exact_one_nothing(models):
     sofas = [model for model in models if model.label == "sofa"]
-    scan = as_scan(scan_of(sofas[0], np.random.default_rng(2)))
+    scan = as_scan(scan_of(sofas[0], np.random.default_rng(2), clean=True))
     meshes = [sofas[0].mesh, unit(box((0, 2), (0, 1), (0, 0.9))), unit(box((0, 1), (0, 1), (0, 1)))]
     exact, better, worse = fit_all(scan, meshes)
     doubts = np.where(np.arange(3) == worse.candidate, 0, 5.0)
@@ -157,7 +157,7 @@ def test_a_wrong_shape_is_a_poor_fit():
 def test_a_perfect_fit_overrules_the_prior_and_a_mediocre_one_does_not(models):
     chairs = [model for model in models if model.label == "chair"]
     table = next(model.mesh for model in models if model.label == "table")
-    scan = as_scan(scan_of(chairs[0], np.random.default_rng(7)))
+    scan = as_scan(scan_of(chairs[0], np.random.default_rng(7), clean=True))
     assert fit_all(scan, [table, chairs[0].mesh], [0, -5])[0].candidate == 1
     first, second = fit_all(scan, [table, chairs[3].mesh], [0, -8])
     assert first.candidate == 0 and first.error > second.error
@@ -174,7 +174,7 @@ def test_a_likely_size_settles_what_a_partial_scan_leaves_open():
 
 
 def test_results_are_sorted_and_the_same_for_any_top_and_on_threads(models, rank):
-    scan = as_scan(scan_of(models[17], np.random.default_rng(8)))
+    scan = as_scan(scan_of(models[17], np.random.default_rng(8), clean=True))
     one, five, twelve, everything = thread_map(lambda top: rank(scan, top), [1, 5, 12, 1000])
     assert sorted(fit.candidate for fit in everything) == list(range(len(models)))
     assert (np.diff([fit.score for fit in everything]) <= 0).all()
