@@ -12,7 +12,7 @@ from dae.nn import Backend, Stack, Tick
 class Tally(Backend):
     """The reference, counting the multiply-adds and the bytes that a step needs. It learns nothing.
 
-    A CPU can skip the zeros of one factor in each product.
+    A CPU can skip the zeros of one factor in each product, or the results that a ReLU stops.
     """
 
     def __init__(self, device):
@@ -25,17 +25,18 @@ class Tally(Backend):
         self.product(x, layer.weights.shape[1])
         return super().forward(x, layer, activation)
 
-    def backward(self, delta, layer, *rest):
-        self.product(delta, len(layer.weights))
-        return super().backward(delta, layer, *rest)
+    def backward(self, delta, layer, x, activation, add=None):
+        needed = self.count(x) * delta.shape[1] if activation == "relu" else np.inf
+        self.product(delta, len(layer.weights), needed)
+        return super().backward(delta, layer, x, activation, add)
 
     def update(self, x, delta, layer, solver, rate):
         inputs, outputs = layer.weights.shape
         self.multiply_adds += min(self.count(x) * outputs, self.count(delta) * inputs)
         self.traffic += self.update_bytes * layer.weights.size
 
-    def product(self, left, width):
-        self.multiply_adds += self.count(left) * width
+    def product(self, left, width, at_most=np.inf):
+        self.multiply_adds += min(self.count(left) * width, at_most)
         self.traffic += self.operand_bytes * self.count(left.any(axis=0)) * width
 
 
