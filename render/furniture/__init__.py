@@ -1,12 +1,15 @@
-"""Procedural furniture of the ten ModelNet10 classes."""
+"""Procedural furniture of the ten ModelNet10 classes, and things that are of none of them."""
 
 import math
 
 import numpy as np
 
 from render.furniture import pieces
+from render.furniture.others import make_other
 from render.mesh import Mesh
 from render.shapes import join
+
+__all__ = ["STYLES", "TYPICAL", "TYPICAL_HEIGHT", "make_furniture", "make_other"]
 
 STYLES = 4  # of each class
 
