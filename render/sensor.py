@@ -21,17 +21,17 @@ RAGGEDNESS = 0.003  # a mask's edge wanders by about this share of the image's w
 
 # A real sensor's errors are angular, so these are in pixels of a Kinect, of this focal length.
 FOCAL = 580.0
-THINNEST = 3.0  # narrower parts are not seen
+THINNEST = 4.0  # narrower parts are not seen
 EDGE_WANDER = 1.0  # standard deviation of an edge's place
 EDGE_BAND = 3.0  # the width along an edge in which readings may be lost...
 EDGE_LOSS = 0.5  # ...and the share of it that is
 JUMP = 0.04  # an edge is a change in depth of this share, across that band
 MASK_WANDER = 1.0  # standard deviation of a mask's outline...
-MASK_SHIFT = 1.0  # ...and of the whole mask, as between a colour and a depth camera
+MASK_SHIFT = 1.25  # ...and of the whole mask, as between a colour and a depth camera
 DISPARITY_STEP = 1 / 8
 BIAS = (1.5, 0.04), (6.0, 0.05), (30.0, 0.08)  # of disparity: (blur, standard deviation)
 GRAIN, BLOTCHES = (1.5, 1.0), (6.0, 1.0)  # unit fields, in the same terms
-PATCH_LEVEL = 2.3  # readings are lost where the blotches are above this
+PATCH_LEVEL = 1.9  # readings are lost where the blotches are above this
 SHADOW = 0.5  # the share of the baseline that lies between the projector and the colour camera
 WIDEST_BASELINE = 0.1  # of the object's distance: sensors that work nearer are narrower
 

@@ -45,7 +45,7 @@ def test_thin_parts_vanish_and_thick_ones_stay():
 def test_half_an_edge_is_holes_and_a_shadow_lies_on_one_side():
     holes = np.mean([scanned(board(), seed=seed)[0] == 0 for seed in range(4)], axis=(0, 1))
     assert 0.3 < holes[399:401].mean() < 0.6 and holes[294:303].sum() > holes[397:406].sum() + 0.5
-    assert holes[310:390].mean() < 0.03
+    assert holes[310:390].mean() < 0.06
 
 
 @pytest.mark.parametrize("step", [1, 2, 3])
