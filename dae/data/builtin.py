@@ -12,18 +12,63 @@ from dae.data.formats.table import Record
 from dae.data.labelled import LabelledFrame, ScanSet
 from render import sensor
 from render.camera import NYU, placement, tilted_up, world_to_camera
-from render.furniture import STYLES, TYPICAL, make_furniture
+from render.furniture import TYPICAL, make_furniture
 from render.mesh import Model, normalise
 from render.raster import draw, rasterise
+from render.rooms.handheld import CAMERA, scan_room
 from render.shapes import join, moved
-from render.simulate import floor, side_wall, simulate_scan, wall
+from render.simulate import floor, side_wall, wall
 
 CATALOGUE, TRAIN, TEST, ROOM = range(4)  # the random streams
 
-SCAN_CAMERA = NYU.resized(320, 240)
-ROOMS_PER_SPLIT = 8
-HIDDEN_CHANCE = 0.25  # that a board hides part of a scanned object...
-MOST_HIDDEN = 0.35  # ...and the largest share that it hides
+HOMES_PER_SPLIT = 8  # groups of frames, by which validation data is set apart
+
+# A tour shows every class once. Each frame is a kind of room and the classes labelled in it.
+TOURS = (
+    (
+        ("bathroom", "bathtub"),
+        ("bathroom", "toilet"),
+        ("bedroom", "bed", "night_stand"),
+        ("bedroom", "dresser"),
+        ("dining room", "chair"),
+        ("living room", "sofa", "table"),
+        ("office", "desk"),
+        ("office", "monitor"),
+    ),
+    (
+        ("bathroom", "bathtub", "toilet"),
+        ("bedroom", "bed", "night_stand"),
+        ("bedroom", "dresser"),
+        ("dining room", "table", "chair"),
+        ("living room", "sofa"),
+        ("office", "desk", "monitor"),
+    ),
+    (
+        ("bathroom", "bathtub"),
+        ("bathroom", "toilet"),
+        ("bedroom", "bed", "dresser"),
+        ("bedroom", "night_stand"),
+        ("living room", "sofa", "table"),
+        ("office", "desk", "chair"),
+        ("office", "monitor"),
+    ),
+    (
+        ("bathroom", "bathtub", "toilet"),
+        ("bedroom", "bed", "night_stand"),
+        ("bedroom", "dresser"),
+        ("dining room", "table"),
+        ("living room", "sofa", "chair"),
+        ("office", "desk", "monitor"),
+    ),
+    (
+        ("bathroom", "bathtub", "toilet"),
+        ("bedroom", "bed"),
+        ("bedroom", "night_stand", "dresser"),
+        ("dining room", "table", "chair"),
+        ("living room", "sofa"),
+        ("office", "desk", "monitor"),
+    ),
+)
 
 # Pieces that stand along the back wall, left to right, and pieces that stand before them.
 LAYOUTS = (
@@ -45,30 +90,21 @@ def builtin_models(per_class: int = 6, seed: int = 0) -> list[Model]:
 
 
 def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int = 0) -> ScanSet:
-    """Labelled 320x240 scans, one object a frame. A frame is simulated when it is read."""
+    """Labelled 320x240 scans of furnished rooms. A frame is simulated when it is read."""
     records, recipes = [], {}
     for split, stream, count in (("train", TRAIN, train_per_class), ("test", TEST, test_per_class)):
         for number in range(count):
-            for index, label in enumerate(TYPICAL):
-                frame = f"{split}_{label}_{number + 1:04d}"
-                scene = f"{split}_room_{number % ROOMS_PER_SPLIT + 1}"
-                records.append(Record(frame, 1, label, split, scene))
-                recipes[frame] = label, (seed, stream, index, number)
+            scene = f"{split}_home_{number % HOMES_PER_SPLIT + 1}"
+            for index, (kind, *labels) in enumerate(TOURS[number % len(TOURS)]):
+                frame = f"{split}_{number + 1:04d}_{index + 1}"
+                records += [
+                    Record(frame, n, name, split, scene) for n, name in enumerate(labels, 1)
+                ]
+                recipes[frame] = kind, labels, (seed, stream, index, number)
 
     def read_frame(frame: str) -> LabelledFrame:
-        label, key = recipes[frame]
-        rng = _stream(*key)
-        piece = make_furniture(label, int(rng.integers(STYLES)), rng)
-        scan = simulate_scan(
-            normalise(piece.vertices, piece.faces)[0],
-            float(np.linalg.norm(piece.extents)),
-            rng,
-            elevation=TYPICAL[label][1],
-            hidden=rng.uniform(0, MOST_HIDDEN) if rng.random() < HIDDEN_CHANCE else 0.0,
-            camera=SCAN_CAMERA,
-            rough=True,
-        )
-        return LabelledFrame(scan.depth, scan.mask.astype(np.uint8), SCAN_CAMERA)
+        kind, labels, key = recipes[frame]
+        return LabelledFrame(*scan_room(kind, labels, _stream(*key)), CAMERA)
 
     return ScanSet(tuple(records), read_frame)
 

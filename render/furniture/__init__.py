@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from render.furniture import pieces
 from render.furniture.others import make_other
+from render.furniture.styles import RECIPES
 from render.mesh import Mesh
 from render.shapes import join
 
 __all__ = ["STYLES", "TYPICAL", "TYPICAL_HEIGHT", "make_furniture", "make_other"]
 
-STYLES = 4  # of each class
+STYLES = {label: tuple(recipes) for label, recipes in RECIPES.items()}  # the names, by number
 
 # An everyday piece's width, depth and height in metres, and the height of what it stands on.
 _EVERYDAY = {
@@ -35,8 +35,16 @@ TYPICAL: dict[str, tuple[float, float]] = {
 TYPICAL_HEIGHT = {label: height for label, (_, _, height, _) in _EVERYDAY.items()}
 
 
-def make_furniture(label: str, style: int, rng: np.random.Generator) -> Mesh:
-    """A piece in metres that stands on z = 0 and faces -y. Styles repeat every `STYLES`."""
+def make_furniture(label: str, style: int | str, rng: np.random.Generator) -> Mesh:
+    """A piece in metres that stands on z = 0 and faces -y.
+
+    `style` is one of the names in `STYLES[label]`, or a number, which counts round them.
+    """
     if label not in TYPICAL:
         raise ValueError(f"there is no built-in {label!r}; the classes are {', '.join(TYPICAL)}")
-    return join(getattr(pieces, label)(style % STYLES, rng))
+    names = STYLES[label]
+    name = style if isinstance(style, str) else names[style % len(names)]
+    if name not in names:
+        raise ValueError(f"a {label} has no style {name!r}; its styles are {', '.join(names)}")
+    piece = join(RECIPES[label][name](rng))
+    return Mesh(piece.vertices - (0, 0, piece.vertices[:, 2].min()), piece.faces)

@@ -1,13 +1,23 @@
 """Things of none of the ten classes. Each recipe draws its own proportions, in metres."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from render.camera import placement
-from render.furniture.parts import ROUND, ROUNDED, centred, cushion, divided, ends, pedestal, slab
+from render.furniture.parts import (
+    ROUND,
+    ROUNDED,
+    Recipe,
+    centred,
+    cushion,
+    divided,
+    ends,
+    pedestal,
+    slab,
+)
 from render.mesh import Mesh
 from render.shapes import (
     OCTAGON,
@@ -24,8 +34,6 @@ from render.shapes import (
     tipped,
     tube,
 )
-
-Recipe = Callable[[Generator], list[Mesh]]
 
 DIAGONALS = 0.03, 5.0  # metres, the least and the greatest
 ABSTRACT_DIAGONALS = 0.04, 4.0  # of the shapes that have no size of their own

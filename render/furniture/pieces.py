@@ -1,4 +1,4 @@
-"""One recipe a class. Each takes a style, 0 to 3, and draws the dimensions, in metres."""
+"""The four basic styles of each class. A recipe takes 0 to 3, and draws its sizes in metres."""
 
 from numpy.random import Generator
 

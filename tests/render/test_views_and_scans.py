@@ -1,6 +1,8 @@
 """Standard views, simulated scans, the built-in data and `dae render`."""
 
 import json
+from collections import Counter
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from PIL import Image
 
 from dae.cli import main
 from dae.data.builtin import builtin_models, builtin_room, builtin_scans
+from dae.simulated import scan_of, simulated_test
 from render import sensor
 from render.camera import NYU, Camera, transform, world_to_camera
 from render.furniture import TYPICAL, make_furniture
@@ -104,12 +107,47 @@ def test_furniture_is_distinct_and_of_everyday_size():
 def test_builtin_scans_are_repeatable_and_split_by_room():
     scans = builtin_scans(2, 1)
     first, again = list(scans), list(builtin_scans(2, 1))
-    assert len(first) == 30 and len({scan.depth.tobytes() for scan in first}) == 30
+    assert len(first) == 30 and len({s.depth.tobytes() + s.mask.tobytes() for s in first}) == 30
     for a, b in zip(first, again, strict=True):
         assert np.array_equal(a.depth, b.depth) and np.array_equal(a.mask, b.mask)
-        assert a.depth.shape == (240, 320) and (a.mask & (a.depth > 0)).sum() > 100
+        assert a.depth.shape == (240, 320) and (a.mask & (a.depth > 0)).sum() >= 500
     train, test = ({r.scene for r in scans.records if r.split == s} for s in ("train", "test"))
     assert len(train) == 2 and not train & test
+    assert (
+        len({scan.depth.tobytes() for scan in first}) == len({r.frame for r in scans.records}) < 30
+    )
+    assert {bool(scan.depth.all()) for scan in first} == {True, False}  # in-painted, and raw
+
+
+def test_builtin_scans_have_each_class_equally_often_and_go_frame_by_frame():
+    records = builtin_scans(7, 3).records
+    counts = Counter((record.split, record.label) for record in records)
+    assert counts == {(s, label): n for s, n in (("train", 7), ("test", 3)) for label in TYPICAL}
+    frames = [frame for frame, _ in groupby(record.frame for record in records)]
+    assert len(frames) == len(set(frames)) and builtin_scans(2, 0).records == records[:20]
+
+
+@pytest.mark.parametrize("size", [0.03, 0.2, 1.0, 5.0])
+def test_a_model_is_staged_at_its_true_size(size):
+    model = builtin_models(1)[4]
+    scan = scan_of(model, np.random.default_rng(0), 0.3, size=size, clean=True)
+    placed = np.linalg.inv(world_to_camera(scan.up, scan.height)) @ scan.pose
+    assert np.allclose(placed[2], (0, 0, size, 0.74 if size < 0.7 else 0))
+    whole = rasterise(model.mesh, scan.pose[None], NYU)[0] > 0
+    assert whole.sum() > 500 and scan.mask.sum() / whole.sum() == pytest.approx(0.7, abs=0.02)
+
+
+def test_at_true_sizes_a_small_thing_must_be_posed_more_closely():
+    model = builtin_models(1)[4]
+
+    def posed(shift):
+        pose = scan_of(model, np.random.default_rng([1, 0]), size=0.1).pose
+        pose[2, 3] += shift
+        return simulated_test([model], lambda _: (model.name, pose), seed=1, sizes=[0.1])["posed"]
+
+    assert posed(0.002) and not posed(0.04)
+    with pytest.raises(ValueError, match="2 sizes for 1 models"):
+        simulated_test([model], lambda _: (model.name, np.eye(4)), sizes=[1, 2])
 
 
 @pytest.mark.parametrize("seed", range(3))

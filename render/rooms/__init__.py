@@ -1,0 +1,1 @@
+"""Arranged and cluttered rooms, as a hand-held sensor sees them."""
