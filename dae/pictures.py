@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dae.data.scan import Scan
 from dae.geometry.tolerance import Tolerance, limit_at
 from dae.support.storage import write_atomically
-from dae.support.tables import fit_text
+from dae.support.tables import fit_text, size_text
 from render.camera import Camera
 from render.mesh import Mesh
 from render.raster import rasterise
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from dae.index import Index, Result
 
 TILE = 240  # pixels a side of one panel
-CAPTION = 44
+CAPTION = 62
 COLUMNS = 5  # of matches
 MOST_SHOWN = 20
 SHADED_ALIKE = Tolerance(constant=0.01, quadratic=0.005)
@@ -56,9 +56,12 @@ def query_picture(index: "Index", result: "Result") -> Image.Image:
         mesh = index.model(match.model).mesh
         sheet.paste(_image(_overlaid(frame, mesh, match.pose, camera)).reduce(2), (x, y))
         facing = np.arctan2(-match.pose[0, 1], match.pose[0, 0])  # about as the camera sees it
-        sheet.paste(portrait(mesh, facing, TILE), (x, y + TILE))
+        stretched = mesh.vertices * np.linalg.norm(match.pose[:3, :3], axis=0)
+        fitted = Mesh(stretched / np.linalg.norm(match.dimensions), mesh.faces)
+        sheet.paste(portrait(fitted, facing, TILE), (x, y + TILE))
         fit = f"fit error {fit_text(match.fit_error_cm, match.poor_fit)}"
-        text = f"{rank + 1}. {match.model.rpartition('/')[2][-24:]}\n{fit}"
+        name, sides = match.model.rpartition("/")[2][-24:], size_text(match.dimensions)
+        text = f"{rank + 1}. {name}\n{sides} m, {match.confidence:.0%} sure\n{fit}"
         pen.text((x + 6, y + 2 * TILE + 4), text, WARNING if match.poor_fit else INK, font)
     return sheet
 

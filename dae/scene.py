@@ -40,8 +40,7 @@ class Scene:
     def placements(self) -> list[dict[str, Any]]:
         """Each object's `describe`, with its number and the name of its node in the GLB file."""
         return [
-            {"object": number, "node": _node_name(number, match)}
-            | describe(self.index, self.frame, match)
+            {"object": number, "node": _node_name(number, match)} | describe(self.frame, match)
             for number, match in self.matches.items()
         ]
 
@@ -61,11 +60,13 @@ class Scene:
         return _export(scene)
 
 
-def furnish(index: Index, frame: Frame | Scan, masks: Mapping[int, np.ndarray]) -> Scene:
-    """The scene with the best model for each numbered mask (H, W)."""
+def furnish(
+    index: Index, frame: Frame | Scan, masks: Mapping[int, np.ndarray], scale: str | None = None
+) -> Scene:
+    """The scene with the best model for each numbered mask (H, W). `scale` is `Index.search`'s."""
     whole = frame_of(frame)
-    best = thread_map(lambda m: index.search(whole.scan(m), 1).matches[0], masks.values())
-    return Scene(index, whole, dict(zip(masks, best, strict=True)))
+    results = thread_map(lambda m: index.search(whole.scan(m), 1, scale=scale), masks.values())
+    return Scene(index, whole, {n: r.matches[0] for n, r in zip(masks, results, strict=True)})
 
 
 def instance_masks(instances: np.ndarray, numbers: Iterable[int] = ()) -> dict[int, np.ndarray]:
@@ -95,17 +96,16 @@ def prompt_masks(
     return dict(enumerate(masks + [cut(box=box) for box in boxes], 1))
 
 
-def describe(index: Index, frame: Frame, match: Match) -> dict[str, Any]:
+def describe(frame: Frame, match: Match) -> dict[str, Any]:
     """A match as plain JSON values, with where it stands in the scene."""
     to_scene = camera_to_scene(frame)
     pose = to_scene @ match.pose
-    size = float(np.linalg.norm(pose[:3, 0]))
     return match.as_dict() | {
         "scene_transform": (to_scene @ match.transform).tolist(),
         "position": pose[:3, 3].tolist(),
         "yaw_degrees": math.degrees(math.atan2(-pose[2, 0], pose[0, 0])),
-        "size": size,
-        "dimensions": (size * index.model(match.model).mesh.extents[[0, 2, 1]]).tolist(),
+        "axes": (pose @ Y_UP.T)[:3, :3].T.tolist(),
+        "size": math.hypot(*match.dimensions),
     }
 
 
@@ -129,10 +129,10 @@ def point_cloud(frame: Frame, most: int) -> tuple[np.ndarray, np.ndarray]:
     return places, shaded_frame(depth, camera)[depth > 0, 0].astype(np.uint8)
 
 
-def model_glb(index: Index, name: str, size: float) -> bytes:
-    """One model with y up, standing on the origin, with a diagonal of `size` metres."""
+def model_glb(index: Index, name: str, scales: Sequence[float]) -> bytes:
+    """One unit mesh with y up, standing on the origin, and scaled along x, y and z."""
     scene = trimesh.Scene()
-    scene.add_geometry(_surface(index.model(name).mesh, size), name, name)
+    scene.add_geometry(_surface(index.model(name).mesh, scales), name, name)
     return _export(scene)
 
 
@@ -145,12 +145,12 @@ def _node_name(number: int, match: Match) -> str:
     return f"{number} {match.model}"
 
 
-def _surface(mesh: Mesh, size: float = 1.0) -> trimesh.Trimesh:
+def _surface(mesh: Mesh, scales: Sequence[float] = (1, 1, 1)) -> trimesh.Trimesh:
     """Winding carries no meaning, so both sides show. Without normals, viewers shade it flat."""
     paint = trimesh.visual.material.PBRMaterial(
         "model", baseColorFactor=PAINT, metallicFactor=0, roughnessFactor=0.8, doubleSided=True
     )
-    vertices, visual = size * transform(Y_UP, mesh.vertices), trimesh.visual.TextureVisuals()
+    vertices, visual = transform(Y_UP, mesh.vertices) * scales, trimesh.visual.TextureVisuals()
     visual.material = paint
     return trimesh.Trimesh(vertices, mesh.faces, visual=visual, process=False)
 

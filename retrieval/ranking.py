@@ -1,9 +1,11 @@
 """The ranking rule: what a method believes of each candidate, joined with how well it fits.
 
-    score = log-similarity + weight · log(EXACT / cost) - share · doubt
+    score = log-similarity + FIT_WEIGHT · closeness - share · doubt
+    closeness = exp(-STEEPNESS · misfit)
 
-A near-perfect fit overrules the method, and a mediocre one only nudges it: letting those choose
-the class cost up to 4 points of NN on validation rooms.
+The misfit is about the logarithm of a typical residual in units of the noise, so closeness is a
+power of their ratio, and has no threshold. A near-perfect fit overrules the method, and a mediocre
+one only nudges it: letting those choose the class lowers NN on validation rooms.
 """
 
 from typing import NamedTuple
@@ -12,9 +14,9 @@ import numpy as np
 
 from retrieval.nearest import distances
 
-EXACT = 0.007  # metres: a lower cost suggests the very object that was scanned
-EXACT_WEIGHT, FIT_WEIGHT = 20.0, 0.4  # the weight below that cost, and above it
-MEDIOCRE = 0.021  # metres: from EXACT to this cost, the share of doubt that counts rises to 1
+FIT_WEIGHT = 60.0
+STEEPNESS = 3.0
+MEDIOCRE = 0.5, 1.0  # between these misfits, the share of doubt that counts rises from 0 to 1
 
 LEAST_SIMILARITY = 1e-6
 HEAD_START = 1.0  # of the candidates whose class is that of the method's first choice
@@ -27,12 +29,11 @@ class Prior(NamedTuple):
     similarities: np.ndarray
     doubts: np.ndarray
 
-    def score(self, candidates: np.ndarray | int, costs: np.ndarray | float) -> np.ndarray:
-        """The scores of some candidates, given the costs of their fits in metres."""
-        closeness = np.log(EXACT / costs)
-        fit = closeness * np.where(closeness > 0, EXACT_WEIGHT, FIT_WEIGHT)
-        doubt = self.doubts[candidates] * np.interp(costs, (EXACT, MEDIOCRE), (0, 1))
-        return self.similarities[candidates] + fit - doubt
+    def score(self, candidates: np.ndarray | int, misfits: np.ndarray | float) -> np.ndarray:
+        """The scores of some candidates, given the misfits of their poses."""
+        closeness = np.exp(-STEEPNESS * misfits)
+        doubt = np.interp(misfits, MEDIOCRE, (0, 1)) * self.doubts[candidates]
+        return self.similarities[candidates] + FIT_WEIGHT * closeness - doubt
 
 
 def distance_prior(apart: np.ndarray) -> Prior:

@@ -21,12 +21,14 @@ ADVICE = {
     "precision": "Leave --precision out",
     "prune": "If they are meant to go, give --prune",
     "rate": "Try a lower rate, with --set rate=...",
+    "scale": "Check --scale",
     "scans": "Give labelled scans with --scans",
     "sizes": "--size CLASS=METRES gives a class's diagonal",
     "source": "--add indexes it beside what is there, and --prune in its place",
     "top": "Check --top",
     "unfinished_index": "Finish it with `dae index`",
     "unfinished_run": "Finish it with `dae train --resume`, or start anew in another folder",
+    "units": "`dae index --units` gives the meshes' unit: m, cm, mm or in",
 }
 
 # How to go on after Ctrl-C.

@@ -18,6 +18,11 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="let many models go that MESHES no longer has, or let it replace the other sources",
     )
+    parser.add_argument(
+        "--units",
+        choices=("m", "cm", "mm", "in"),
+        help="the meshes are at their true size in this unit, and keep it in their poses",
+    )
     add_up_axis(parser)
     add_device(parser)
     add_renderer(parser)
@@ -32,7 +37,7 @@ def run(arguments: Namespace) -> int:
     from dae.index.update import update_index
     from dae.support.progress import say
 
-    names = "up", "add", "prune", "device", "renderer", "scheduler"
+    names = "up", "units", "add", "prune", "device", "renderer", "scheduler"
     options = {name: getattr(arguments, name) for name in names}
     changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)
     for fault in changes.skipped:

@@ -39,6 +39,16 @@ def add_up_axis(parser: ArgumentParser) -> None:
     )
 
 
+def add_scale(parser: ArgumentParser) -> None:
+    """Add --scale."""
+    parser.add_argument(
+        "--scale",
+        choices=("fixed", "uniform", "axes"),
+        help="how a model's size may change (default: fixed if it was indexed with --units, "
+        "and else along each of its axes)",
+    )
+
+
 def add_data(parser: ArgumentParser) -> None:
     """Add --meshes, --scans, --raw and --up."""
     parser.add_argument(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dae.cli.frame_options import add_frame_options, frame_inputs, load_frame
-from dae.cli.options import add_device, add_force, numbers
+from dae.cli.options import add_device, add_force, add_scale, numbers
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
     add("--picture", type=Path, metavar="FILE", help="save the scan and its posed matches as PNG")
     add("--json", action="store_true", help="print JSON, with each model's transform")
+    add_scale(parser)
     add_force(parser)
     add_device(parser, "cpu")
 
@@ -47,7 +48,7 @@ def run(arguments: Namespace) -> None:
     frame = load_frame(arguments)
     index = Index.open(arguments.index, arguments.device)
     scan = frame.scan(_mask(arguments, frame, index))
-    result = index.search(scan, arguments.top, arguments.rerank)
+    result = index.search(scan, arguments.top, arguments.rerank, arguments.scale)
     if arguments.picture:
         from dae.pictures import query_picture, save_picture
 
@@ -84,13 +85,20 @@ def _mask(arguments: Namespace, frame: "Frame", index: "Index") -> "np.ndarray":
 
 
 def _text(result: "Result") -> str:
-    from dae.support.tables import fit_text, printable, table
+    from dae.support.tables import SIDES, fit_text, printable, size_text, table
 
     rows = (
-        (rank, match.model, match.score, fit_text(match.fit_error_cm, match.poor_fit))
+        (
+            rank,
+            match.model,
+            match.score,
+            size_text(match.dimensions),
+            f"{match.confidence:.0%}",
+            fit_text(match.fit_error_cm, match.poor_fit),
+        )
         for rank, match in enumerate(result.matches, 1)
     )
-    text = table(["rank", "model", "score", "fit error"], rows)
+    text = table(["rank", "model", "score", SIDES, "confidence", "fit error"], rows)
     classes = sorted(result.probabilities.items(), key=lambda item: -item[1])
     likely = ", ".join(
         f"{name} {probability:.0%}" for name, probability in classes if probability >= LIKELY

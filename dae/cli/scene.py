@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dae.cli.frame_options import add_frame_options, frame_inputs, load_frame
-from dae.cli.options import add_device, add_force, numbers
+from dae.cli.options import add_device, add_force, add_scale, numbers
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="FILE.glb", help="FILE.json gets the placements")
     add("--points", action="store_true", help="put the scan's points in the scene too")
     add("--json", action="store_true", help="print the placements as JSON")
+    add_scale(parser)
     add_force(parser)
     add_device(parser, "cpu")
 
@@ -46,7 +47,7 @@ def run(arguments: Namespace) -> None:
     outputs = arguments.out, listing
     check_outputs(outputs, frame_inputs(arguments, arguments.instances), arguments.force)
     frame, index = load_frame(arguments), Index.open(arguments.index, arguments.device)
-    scene = furnish(index, frame, _masks(arguments, frame, index))
+    scene = furnish(index, frame, _masks(arguments, frame, index), arguments.scale)
     placements = scene.placements()
     write_atomically(arguments.out, scene.glb(arguments.points))
     write_json(listing, placements)
@@ -82,15 +83,16 @@ def _masks(arguments: Namespace, frame: "Frame", index: "Index") -> "dict[int, n
 
 
 def _text(placements: list[dict[str, Any]]) -> str:
-    from dae.support.tables import fit_text, table
+    from dae.support.tables import SIDES, fit_text, size_text, table
 
     rows = (
         (
             placed["object"],
             placed["model"],
-            " x ".join(f"{side:.2f}" for side in placed["dimensions"]),
+            size_text(placed["dimensions"]),
+            f"{placed['confidence']:.0%}",
             fit_text(placed["fit_error_cm"], placed["poor_fit"]),
         )
         for placed in placements
     )
-    return table(["object", "model", "width, height, depth (m)", "fit error"], rows)
+    return table(["object", "model", SIDES, "confidence", "fit error"], rows)

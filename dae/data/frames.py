@@ -16,6 +16,7 @@ from dae.data.formats.depth import (
     check_is_depth,
     clean_depth,
     median_reading,
+    parse_scale,
 )
 from dae.data.formats.masks import clean_mask
 from dae.data.formats.pixels import Source, read_pixels, source_name
@@ -25,6 +26,7 @@ from render.camera import Camera
 
 # Medians outside this range are possible, but so is a mix-up of millimetres and TUM's units.
 USUAL_METRES = (0.8, 6.0)
+CLOSE_UP_SCALES = "tum", 5000  # of the units that put a frame nearer, only these are often wrong
 
 
 def read_frame(
@@ -70,7 +72,8 @@ def _frame(
     depth = clean_depth(stored, scale, name)
     if scale is None and camera_scale is not None:
         warn(f"{name}: holds floats, which are read as metres", "depth_scale")
-    if not USUAL_METRES[0] <= (median := median_reading(depth)) <= USUAL_METRES[1]:
+    nearest = USUAL_METRES[0] if scale and parse_scale(scale) in CLOSE_UP_SCALES else 0
+    if not nearest <= (median := median_reading(depth)) <= USUAL_METRES[1]:
         warn(f"{name}: the median depth of {median:.2f} m is unusual", "depth_scale")
     if camera != given:
         warn(

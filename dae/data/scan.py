@@ -11,9 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from dae.geometry.bounds import Bounds, mask_bounds
-from dae.geometry.ground import Ground, estimate_ground
+from dae.geometry.ground import Flats, Ground, estimate_ground, flats_of
 from dae.geometry.patches import Patches, split_into_patches
+from dae.geometry.solid import Solid, solid_of
 from dae.geometry.sparse import closed_mask, filled_depth
+from dae.geometry.support import Support, find_support
 from dae.support.errors import InputError
 from render.camera import Camera
 from retrieval.compiled.jit import plain
@@ -46,9 +48,16 @@ class Frame:
         object.__setattr__(self, "depth", filled_depth(plain(self.depth, np.float32)))
 
     @cached_property
+    def flats(self) -> Flats:
+        """The flat parts, which show floors, tables and walls."""
+        return flats_of(self.depth, self.camera)
+
+    @cached_property
     def ground(self) -> Ground:
         """The given up direction and height, with an estimate for whichever is missing."""
-        return estimate_ground(self.depth, self.camera, self.up, self.height)
+        if self.up is not None and self.height is not None:
+            return Ground(self.up, self.height)
+        return estimate_ground(self.flats, self.up, self.height)
 
     @cached_property
     def patches(self) -> Patches:
@@ -86,6 +95,17 @@ class Scan:
         if not (bounds := mask_bounds(self.depth, self.mask)).distance:
             raise ValueError("the mask covers no pixel that has a depth reading")
         return bounds
+
+    @cached_property
+    def solid(self) -> Solid:
+        """A sample of the object's own points, and its size."""
+        return solid_of(self.depth, self.mask, self.camera, self.bounds)
+
+    @cached_property
+    def support(self) -> Support:
+        """What the object stands on: the frame's floor, or a table or shelf."""
+        frame, seen = self.frame, (self.depth, self.mask, self.camera, self.bounds)
+        return find_support(self.solid, frame.ground, frame.flats, *seen, self.up is not None)
 
 
 def frame_of(seen: Frame | Scan) -> Frame:

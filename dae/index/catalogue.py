@@ -5,6 +5,7 @@
     parts      the bulky rest of each content: its "mesh", its "shape" for fitting, its "views"
     models     the searchable names, each with the key of its content
     sources    in an index, the folders and zips that it follows
+    units      the unit of length of each source that has one
     origins    the source of each model that is not from the first
 
 Contents are added a few at a time, and `models` is replaced in one last transaction. A reader
@@ -42,6 +43,7 @@ PRAGMA user_version = {FORMAT};
 WRITERS_SCHEMA = """
 CREATE TABLE IF NOT EXISTS sources (number INTEGER PRIMARY KEY, path BLOB, prefix TEXT, up TEXT);
 CREATE TABLE IF NOT EXISTS origins (name TEXT PRIMARY KEY, source INTEGER);
+CREATE TABLE IF NOT EXISTS units (source INTEGER PRIMARY KEY, name TEXT);
 """
 
 
@@ -71,6 +73,7 @@ class Source(NamedTuple):
     path: Path | None
     prefix: str
     up: str | None
+    units: str | None = None
 
 
 class Catalogue:
@@ -139,11 +142,22 @@ class Catalogue:
             if is_intact(summary) and all(is_intact(self._blob(key, kind)) for kind in PARTS)
         }
 
+    def units(self) -> dict[str, str]:
+        """By name, the unit of length of each model that has one."""
+        if not self._select("SELECT * FROM sqlite_master WHERE name = 'units'"):
+            return {}
+        query = (
+            "SELECT models.name, units.name FROM models LEFT JOIN origins USING (name) "
+            "JOIN units ON units.source = COALESCE(origins.source, 0)"
+        )
+        return dict(self._select(query))
+
     def sources(self) -> dict[Source, list[Entry]]:
         """Each source with its models. There is always a first."""
         found = {0: Source(0, None, "", self._select("SELECT up FROM method")[0][0])}
+        units = dict(self._select("SELECT * FROM units"))
         for number, path, prefix, up in self._select("SELECT * FROM sources"):
-            found[number] = Source(number, Path(os.fsdecode(path)), prefix, up)
+            found[number] = Source(number, Path(os.fsdecode(path)), prefix, up, units.get(number))
         origins = dict(self._select("SELECT * FROM origins"))
         members: dict[Source, list[Entry]] = {source: [] for source in found.values()}
         for entry in self.entries():
@@ -168,7 +182,7 @@ class Catalogue:
     def publish(self, members: Mapping[Source, Iterable[Entry]]) -> None:
         """Make these the sources, and theirs the searchable models."""
         with self._transaction():
-            for table in "models", "sources", "origins":
+            for table in "models", "sources", "units", "origins":
                 self._db.execute(f"DELETE FROM {table}")
             for source, entries in members.items():
                 self._put(source)
@@ -189,6 +203,8 @@ class Catalogue:
         if source.path:
             row = source.number, os.fsencode(source.path), source.prefix, source.up
             self._db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", row)
+        if source.units:
+            self._db.execute("REPLACE INTO units VALUES (?, ?)", (source.number, source.units))
         if not source.number:
             self._db.execute("UPDATE method SET up = ?", [source.up])
 

@@ -17,15 +17,18 @@ from dae.data.formats.depth import DepthScale
 from dae.data.frames import checked_scan
 from dae.data.scan import Scan
 from dae.index.catalogue import CATALOGUE_FILE, Catalogue
+from dae.index.sizes import METRES, Measures, Sizes
 from dae.kernels import choose_backend
 from dae.methods.base import Method
 from dae.methods.saved import RUN_FILE, load_method, method_digest
-from dae.posing.cascade import SHORTLIST, Cascade, Fit
+from dae.posing.cascade import SHORTLIST, TUMBLED, Cascade, Fit
 from dae.posing.fitter import Fitter
 from dae.support.errors import InputError
 from render.mesh import Mesh, Model
+from retrieval.fit.shapes import Shape, with_sides
 
 MAX_TOP = 1000
+WIDER = 4  # times as many models are looked through, each time that too few have a possible size
 SHAPES_KEPT, MESH_BYTES_KEPT = 2048, 128 << 20  # in memory, between queries
 
 
@@ -35,6 +38,8 @@ class Match:
 
     A higher `score` is better. `transform` (4, 4) takes the mesh file's own coordinates to the
     camera's, in metres, and `pose` does the same for the unit mesh of `Index.model`.
+    `dimensions` are its fitted width, height and depth in metres, along its own x, up and y.
+    `confidence` is the probability that the match is right, and `poor_fit` says that it is low.
     """
 
     model: str
@@ -44,6 +49,8 @@ class Match:
     pose: np.ndarray
     fit_error_cm: float
     poor_fit: bool
+    confidence: float
+    dimensions: list[float]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
@@ -93,15 +100,25 @@ class Index:
         self.places = {name: place for place, name in enumerate(self.names)}
         self._keys = np.stack([summary["keys"] for _, summary in rows])
         self.gallery = retrieval.Gallery(self._keys, method.metric)
-        self._sizes = np.concatenate([summary["size"] for _, summary in rows])
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
+        self._units = catalogue.units()
+        self._measures = Measures(
+            1 / np.linalg.norm(self._from_file[:, :3, 0], axis=1),
+            np.array([METRES.get(self._units.get(name, ""), 0.0) for name in self.names]),
+            np.concatenate([summary["size"] for _, summary in rows]),
+        )
         signatures = [summary["signature"] for _, summary in rows if "signature" in summary]
         self._signatures = retrieval.Gallery(signatures, "cosine") if signatures else None
 
         meshes = LRUCache[Any, Mesh](MESH_BYTES_KEPT, lambda m: m.vertices.nbytes + m.faces.nbytes)
         keep_meshes = cached(meshes, lock=threading.Lock())
-        self._shape = lru_cache(SHAPES_KEPT)(lambda i: catalogue.part(entries[i], "shape"))
-        self._mesh = keep_meshes(lambda i: Mesh(**catalogue.part(entries[i], "mesh")))
+        self._mesh = mesh = keep_meshes(lambda i: Mesh(**catalogue.part(entries[i], "mesh")))
+
+        def shape(i: int) -> Shape:
+            stored = catalogue.part(entries[i], "shape")  # format 1 kept only the field
+            return stored if "sides" in stored else with_sides(stored, mesh(i).vertices)
+
+        self._shape = lru_cache(SHAPES_KEPT)(shape)
 
     @classmethod
     def open(cls, folder: str | PathLike[str], device: str = "cpu") -> "Index":
@@ -111,7 +128,7 @@ class Index:
     def latest(self) -> "Index":
         """This index, or if its folder has been updated since, a newly opened one."""
         if (version := self._catalogue.version) != self._version:
-            if self._catalogue.entries() != self._entries:
+            if self._catalogue.entries() != self._entries or self._catalogue.units() != self._units:
                 return Index(self.folder, self.method)
             self._version = version
         return self
@@ -141,6 +158,7 @@ class Index:
         height: float | None = None,
         top: int = 10,
         rerank: bool | None = None,
+        scale: str | None = None,
     ) -> Result:
         """`search` for the object under `mask` (H, W) in a whole frame of `depth` (H, W).
 
@@ -148,50 +166,83 @@ class Index:
         `up` (3,) in camera coordinates and the camera's `height` in metres are else estimated.
         """
         scan = checked_scan(depth, mask, camera, depth_scale, up, height)
-        return self.search(scan, top, rerank)
+        return self.search(scan, top, rerank, scale)
 
-    def search(self, scan: Scan, top: int = 10, rerank: bool | None = None) -> Result:
-        """The `top` models for a scan, posed. The default method re-ranks them by their fit."""
+    def search(
+        self, scan: Scan, top: int = 10, rerank: bool | None = None, scale: str | None = None
+    ) -> Result:
+        """The `top` models for a scan, posed. The default method re-ranks them by their fit.
+
+        `scale` is "fixed", "uniform" or "axes". By default a model that was indexed with its units
+        is fixed, and any other may stretch along its axes. Fixed models of an impossible size are
+        left out, so there may be fewer matches than `top`.
+        """
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"the number of matches is from 1 to {MAX_TOP}, not {top}", "top")
-        descriptor = self.method.describe_scan(scan)
+        descriptor, sizes = self.method.describe_scan(scan), self._measures.sizes(scale, scan)
+        possible = sizes.possible(scan)
         if self.method.reranks if rerank is None else rerank:
-            places = self._candidates(scan, descriptor, top)
-            fits = self._cascade(scan, descriptor, places).best(np.arange(len(places)), top)
+            places = self._candidates(scan, descriptor, possible, top)
+            fits = self._cascade(scan, descriptor, places, sizes).best(top)
         else:
-            (distances,), (places,) = retrieval.search(descriptor[None], self.gallery, top)
-            cascade = self._cascade(scan, descriptor, places)
-            fits = [
-                replace(cascade.best(np.array([i]), 1)[0], score=-distance)
-                for i, distance in enumerate(distances.tolist())
-            ]
-        matches = [self._match(places[fit.candidate], fit) for fit in fits]
+            distances, places = _nearest(descriptor, self.gallery, possible, top)
+            fits = self._cascade(scan, descriptor, places, sizes).each()
+            fits = [replace(f, score=-d) for f, d in zip(fits, distances.tolist(), strict=True)]
+        matches = [self._match(int(places[fit.candidate]), fit) for fit in fits]
         return Result(matches, self.method.probabilities(descriptor), scan)
 
-    def _candidates(self, scan: Scan, descriptor: np.ndarray, top: int) -> np.ndarray:
+    def _candidates(
+        self, scan: Scan, descriptor: np.ndarray, possible: np.ndarray, top: int
+    ) -> np.ndarray:
         """The places of the models to fit, starting with the nearest by descriptor.
 
         A large catalogue has too many of one class, so there the signatures choose most of them.
         """
-        nearest = retrieval.search(
-            descriptor[None], self.gallery, max(self.method.candidates, top)
-        )[1][0]
-        if self._signatures is None or len(nearest) == len(self):
+        count = max(self.method.candidates, top, TUMBLED * scan.support.loose)
+        _, nearest = _nearest(descriptor, self.gallery, possible, count)
+        if self._signatures is None or len(nearest) == np.count_nonzero(possible):
             return nearest
-        signature = np.array([self.method.signature(scan)])
-        alike = retrieval.search(signature, self._signatures, self.method.candidates)[1][0]
+        _, alike = _nearest(
+            np.array(self.method.signature(scan)), self._signatures, possible, count
+        )
         return np.array(list(dict.fromkeys([*nearest[: max(SHORTLIST, top)], *alike])))
 
-    def _cascade(self, scan: Scan, descriptor: np.ndarray, places: np.ndarray) -> Cascade:
+    def _cascade(
+        self, scan: Scan, descriptor: np.ndarray, places: np.ndarray, sizes: Sizes
+    ) -> Cascade:
         """Its candidates are the models at `places`."""
         prior, at = self.method.prior(descriptor, self._keys[places]), places.tolist()
-        shape, mesh = (lambda i: self._shape(at[i])), (lambda i: self._mesh(at[i]))
-        return Cascade(Fitter(scan), prior, shape, mesh, self._sizes[places])
+        shapes, mesh = [self._shape(place) for place in at], lambda i: self._mesh(at[i])
+        diagonals, scalings = sizes.diagonals[places], sizes.scalings[places]
+        return Cascade(Fitter(scan), prior, shapes, mesh, diagonals, scalings)
 
     def _match(self, place: int, fit: Fit) -> Match:
-        name, label, transform = (
-            self.names[place],
-            self.labels[place],
-            fit.pose @ self._from_file[place],
+        return Match(
+            model=self.names[place],
+            label=self.labels[place],
+            score=fit.score,
+            transform=fit.pose @ self._from_file[place],
+            pose=fit.pose,
+            fit_error_cm=100 * fit.error,
+            poor_fit=fit.poor,
+            confidence=fit.confidence,
+            dimensions=dimensions(self._mesh(place), fit.pose),
         )
-        return Match(name, label, fit.score, transform, fit.pose, 100 * fit.error, fit.poor)
+
+
+def dimensions(mesh: Mesh, pose: np.ndarray) -> list[float]:
+    """The width, height and depth of a unit mesh under a pose (4, 4)."""
+    return (np.linalg.norm(pose[:3, :3], axis=0) * mesh.extents)[[0, 2, 1]].tolist()
+
+
+def _nearest(
+    query: np.ndarray, gallery: retrieval.Gallery, possible: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and places of the `count` nearest models among the `possible` (M,)."""
+    wanted, looked = min(count, np.count_nonzero(possible)), count
+    while True:
+        (distances,), (places,) = retrieval.search(query[None], gallery, looked)
+        kept = np.flatnonzero(possible[places])[:wanted]
+        if len(kept) == wanted:
+            return distances[kept], places[kept]
+        looked *= WIDER

@@ -11,6 +11,7 @@ from dae.data.formats.table import class_name
 from dae.index import sources
 from dae.index.catalogue import Catalogue, Content, Entry, Source
 from dae.index.describe import Job, Outcome, content_key, describe_file, store
+from dae.index.sizes import check_units
 from dae.kernels import choose_backend
 from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, method_digest
 from dae.support.errors import InputError
@@ -44,6 +45,7 @@ def update_index(
     out: str | PathLike[str],
     *,
     up: str | None = None,
+    units: str | None = None,
     add: bool = False,
     prune: bool = False,
     device: str = "auto",
@@ -52,13 +54,15 @@ def update_index(
 ) -> Changes:
     """Make `out` an index of `meshes` by the method of `run`, describing only what is new.
 
-    A broken file is reported, and keeps its earlier model. `up` is the files' upward axis, by
-    default that of their last update. With `add`, `meshes` joins the sources that the index has.
-    Only with `prune` may it replace them, or lose a large share of its own models. `scheduler` is
-    the address of a Dask cluster that does the work.
+    A broken file is reported, and keeps its earlier model. `up` is the files' upward axis.
+    `units` ("m", "cm", "mm" or "in") says that they are at their true size, which their poses then
+    keep. Both default to those of their last update. With `add`, `meshes` joins the sources that
+    the index has. Only with `prune` may it replace them, or lose a large share of its own models.
+    `scheduler` is the address of a Dask cluster that does the work.
     """
     run, out, collection = Path(run), Path(out), Collection(meshes)
     up_axis("", up)
+    check_units(units)
     ops, why = choose_backend("cpu" if scheduler else device)
     method = load_method(run, ops, renderer)
     _check_destination(run, out)
@@ -70,7 +74,7 @@ def update_index(
             write_atomically(out / METHOD_FILE, (run / METHOD_FILE).read_bytes())
         with closing(Catalogue(out, method_digest(out), write=True)) as catalogue:
             update = _Update(catalogue, collection)
-            axis = update.plan(up, add, prune)
+            axis = update.plan(up, units, add, prune)
             if scheduler:
                 from dae.index.cluster import describe_on_cluster
 
@@ -100,7 +104,7 @@ class _Update:
         self.others: sources.Members = {}  # the other sources that stay
         self.before = {entry.name: entry for entries in self.members.values() for entry in entries}
 
-    def plan(self, up: str | None, add: bool, prune: bool) -> str | None:
+    def plan(self, up: str | None, units: str | None, add: bool, prune: bool) -> str | None:
         """Find the collection's place in the index, or refuse. Returns its up axis."""
         members, path = self.members, self.collection.path.resolve()
         first = next(iter(members))
@@ -115,7 +119,10 @@ class _Update:
             raise InputError(message, "source")
 
         self.others = {s: e for s, e in members.items() if source and s.number != source.number}
-        self.source = (source or first)._replace(path=path, up=up or (source or first).up)
+        units = units or (source.units if source else None)
+        self.source = (source or first)._replace(
+            path=path, up=up or (source or first).up, units=units
+        )
         self.listed = self._list(self.source)
         if source and not prune:
             sources.check_loss(path, members.get(source, ()), self.listed + self._unlisted())

@@ -5,6 +5,7 @@ from typing import Any
 
 COLUMNS = {"nn": "NN", "ft": "FT", "st": "ST", "e": "E", "dcg": "DCG", "map": "mAP"}
 GALLERIES = ("views", "models", "reranked")
+SIDES = "width, height, depth (m)"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -62,6 +63,11 @@ def shared_rooms_text(metrics: Mapping[str, Any]) -> str:
 def fit_text(error_cm: float, poor: bool) -> str:
     """A fit error, marked if it is poor."""
     return f"{error_cm:.1f} cm{', poor' * poor}"
+
+
+def size_text(sides: Sequence[float]) -> str:
+    """A model's SIDES, to a centimetre, or to a millimetre if it is small."""
+    return " x ".join(f"{side:.{2 + (max(sides) < 0.5)}f}" for side in sides)
 
 
 def printable(text: str) -> str:

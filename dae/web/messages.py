@@ -60,6 +60,7 @@ class Choice(BaseModel):
     score: FiniteFloat
     fit_error_cm: FiniteFloat
     poor_fit: bool
+    confidence: float = Field(default=0, ge=0, le=1, description="that the match is right")
 
 
 class PlacedMatch(Choice):
@@ -69,6 +70,7 @@ class PlacedMatch(Choice):
     scene_transform: Matrix = Field(description="from the mesh file's coordinates to the scene's")
     position: Triple = Field(description="of the middle of its base")
     yaw_degrees: float = Field(description="about y, anticlockwise from above")
+    axes: list[Triple] = Field(description="where the x, y and z of its `Shape` lead in the scene")
     size: float = Field(description="its diagonal in metres")
     dimensions: Triple = Field(description="width, height and depth in metres")
 

@@ -15,6 +15,7 @@ from dae.data.formats.cameras import PRESETS
 from dae.data.frames import read_frame
 from dae.data.scan import Frame
 from dae.index import Index, Match
+from dae.index.search import dimensions
 from dae.pictures import shaded_frame
 from dae.scene import Y_UP, Scene, describe, model_glb, point_cloud, point_grid
 from dae.segment import segment
@@ -71,12 +72,14 @@ def _scene(index: TheIndex, frame: TheFrame, furnishing: messages.Furnishing) ->
             pose = matrix @ np.linalg.inv(model.from_file)
         if not (np.abs(pose) < FARTHEST).all() or matrix[3].tolist() != [0, 0, 0, 1]:
             raise ValueError(f"the transform of {model.name} is no pose in a room")
-        fit = choice.fit_error_cm, choice.poor_fit
+        sides = dimensions(model.mesh, pose)
+        fit = choice.fit_error_cm, choice.poor_fit, choice.confidence, sides
         matches[number] = Match(model.name, model.label, choice.score, matrix, pose, *fit)
     return Scene(index, frame, matches)
 
 
 TheModel = Annotated[Model, Depends(_model)]
+Length = Annotated[float, Query(gt=0, lt=FARTHEST)]
 TheScene = Annotated[Scene, Depends(_scene)]
 
 
@@ -148,7 +151,7 @@ def query(index: TheIndex, frame: TheFrame, prompt: messages.Prompt) -> dict[str
     result = index.search(frame.scan(mask), prompt.top)
     grid = point_grid(frame, CLOUD_POINTS)
     return {
-        "matches": [describe(index, frame, match) for match in result.matches],
+        "matches": [describe(frame, match) for match in result.matches],
         "probabilities": result.probabilities,
         "mask": f"data:image/png;base64,{base64.b64encode(_png(Image.fromarray(mask))).decode()}",
         "object_points": np.flatnonzero(mask[grid][frame.depth[grid] > 0]).tolist(),
@@ -184,10 +187,15 @@ def shape(model: TheModel) -> messages.Shape:
 
 @router.get("/model.glb", response_class=Glb)
 def model_file(
-    index: TheIndex, model: TheModel, size: Annotated[float, Query(gt=0, lt=FARTHEST)] = 1.0
+    index: TheIndex,
+    model: TheModel,
+    size: Length = 1.0,
+    x: Length = 1.0,
+    y: Length = 1.0,
+    z: Length = 1.0,
 ) -> Response:
-    """A model with a diagonal of `size` metres."""
-    return Glb(model_glb(index, model.name, size))
+    """A model with a diagonal of `size` metres, and then stretched by `x`, `y` and `z`."""
+    return Glb(model_glb(index, model.name, (size * x, size * y, size * z)))
 
 
 def warm_up(index: Index) -> None:

@@ -1,5 +1,5 @@
-"""Pose upright CAD models in a depth scan, and measure how well they explain it.
+"""Pose CAD models in a depth scan, and measure how well they explain it.
 
-Everything here works on arrays. The world has z up, the floor at z = 0 and the camera above the
-origin. Read `reference.py` first: it is the method in plain NumPy.
+Everything here works on arrays. The world has z up and the camera at its origin. Read
+`reference.py` first: it is the method in plain NumPy.
 """

@@ -1,176 +1,173 @@
-"""The coarse fit: from many starts to a model's best few poses, by distance fields alone.
+"""The coarse fit: from many starts to each model's best few poses, by distance fields alone.
 
 Two things count against a pose: scanned points away from the model's surface, and model surface
 in space that the camera saw to be empty. Each gives residuals (see `reference.py`).
 """
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from retrieval.fit.evidence import Evidence, noise_at
-from retrieval.fit.field import EITHER_SIDE, look_up
-from retrieval.fit.reference import FLOOR_SLACK, SCALES, UprightPose
-from retrieval.fit.solver import add_residual, new_system, step
+from retrieval.fit.evidence import NO_SUPPORT, Evidence, tolerance_at
+from retrieval.fit.field import EITHER_SIDE, SAMPLES, look_up
+from retrieval.fit.handicap import handicap, oversize, turned_away
+from retrieval.fit.pose import Placed, along_axes, arm_of, foot_of, in_model, unpacked
+from retrieval.fit.reference import Scaling, free_unknowns
+from retrieval.fit.shapes import Models
+from retrieval.fit.solver import Equations, robust_weight, room_for, set_row, step
+from retrieval.fit.starts import STARTS_AN_OUTLINE, add_last_resort, add_starts
 from retrieval.fit.vectors import (
     Vector,
-    affine,
     dot,
     inlined,
     inner,
     kernel,
     minus,
+    plus,
+    product,
+    put,
     row,
     times,
-    turn,
     unit,
 )
 
-SOFTNESS = 0.03  # metres; larger residuals pull no harder
+SOFTNESS = 0.3  # of the cap; larger residuals pull no harder
 FREE_WEIGHT = 1.5  # of the surface samples against the scanned points; most samples are not seen
-ERROR_FLOOR = 0.002  # metres added to every error, since no sensor tells smaller ones apart
-FLOATING_COST = 0.15  # the share by which not standing on the floor raises the cost
-SUNK_COST = 1.0  # and by which each further metre below the floor does
-SIZE_SLACK = 0.25  # in the logarithm of the scale, around the likely size
-SIZE_COST = 1.0
-SHORT = 0.1  # a scan this much shorter than the model, as a share, may lie at either end of it
-STARTS_AN_OUTLINE = 16  # at most: four scales, each at two ends of two axes
+HOLE_WEIGHT = 0.1  # of a sample where there is no reading, against one in empty space
+BACKWARDS = 0.15  # added to the misfit of box furniture that faces the wall
+SAME_PLACE, SAME_TURN = 0.05, 0.98  # a share of the scale, and a cosine
+NOWHERE = 1e9  # the misfit in a place that holds no pose
+FIXED, UNIFORM = int(Scaling.FIXED), int(Scaling.UNIFORM)
 
 
 class Round(NamedTuple):
-    """Each pose takes `steps` on that many `points`, and the best `survivors` go on."""
+    """Each pose takes `steps` on that many `points`, and the best `survivors` go on.
+
+    Models keep their proportions, except in a round that `stretches`.
+    """
 
     points: int
     steps: int
     survivors: int
+    stretches: bool = False
+
+
+class Search(NamedTuple):
+    """Where to start, and how hard to look."""
+
+    outlines: np.ndarray  # (T, 5, 3)
+    sides: np.ndarray  # (M, S, 3, 3), for each of the M models searched; zeros are skipped
+    rounds: np.ndarray  # (R, 4): rows of `Round`
+    support: float  # the height, in the outlines, at which starts may stand
+    tilts: bool  # whether poses may turn about any axis, and not only about z
 
 
 def search(
-    evidence: Evidence,
-    outlines: np.ndarray,
-    shape: Mapping[str, np.ndarray],
-    size: float,
-    rounds: np.ndarray,
+    evidence: Evidence, models: Models, chosen: np.ndarray, how: Search
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows (K, 5) of `UprightPose` for one model, and their costs (K,), best first.
+    """The poses (M, K, 4, 3) of the `chosen` (M,) models, best first, and their misfits (M, K).
 
-    `shape` is its `mesh_field`, `size` its likely scale or 0, and `rounds` (R, 3) rows of `Round`.
+    K is the last round's number of survivors.
     """
-    most = STARTS_AN_OUTLINE * len(outlines)
-    poses, costs = np.empty((most, len(UprightPose._fields))), np.empty(most)
-    model = shape["cells"], shape["box"], shape["samples"], shape["extents"]
-    count = _search(evidence, outlines, *model, size, rounds, new_system(), poses, costs)
-    return poses[:count], costs[:count]
-
-
-@register_jitable
-def cost_of(error: float, pose: UprightPose, size: float) -> float:
-    """A fit's error, raised for not standing on the floor and for a scale far from `size`."""
-    floating = min((pose.z / FLOOR_SLACK) ** 2, 1.0)
-    sunk = max(-pose.z - FLOOR_SLACK, 0.0)
-    handicap = FLOATING_COST * floating + SUNK_COST * sunk + SIZE_COST * _oversize(pose, size) ** 2
-    return (error + ERROR_FLOOR) * (1 + handicap)
-
-
-@register_jitable
-def _oversize(pose: UprightPose, size: float) -> float:
-    """The logarithm of how far a pose's scale lies above the likely range; negative below it."""
-    ratio = math.log(pose.scale / size) if size > 0 else 0.0
-    return ratio - min(max(ratio, -SIZE_SLACK), SIZE_SLACK)
+    most = STARTS_AN_OUTLINE * len(how.outlines) * how.sides.shape[1]
+    kept = len(chosen), Round(*how.rounds[-1]).survivors
+    found = np.zeros((*kept, 4, 3)), np.full(kept, NOWHERE)
+    free = np.array([free_unknowns(scaling, how.tilts) for scaling in Scaling])
+    scratch = room_for(2 * SAMPLES), np.empty((most, 4, 3)), np.empty(most)
+    _search(evidence, models, chosen, how, free, *scratch, *found)
+    return found
 
 
 @kernel
 def _search(
     evidence: Evidence,
-    outlines: np.ndarray,
-    cells: np.ndarray,
-    box: np.ndarray,
-    samples: np.ndarray,
-    extents: np.ndarray,
-    size: float,
-    rounds: np.ndarray,
-    system: np.ndarray,
+    models: Models,
+    chosen: np.ndarray,
+    how: Search,
+    free: np.ndarray,
+    equations: Equations,
     poses: np.ndarray,
-    costs: np.ndarray,
-) -> int:
-    alive = _starts(outlines, extents, size, poses)
-    for r in range(len(rounds)):
-        points, steps, survivors = rounds[r, 0], rounds[r, 1], rounds[r, 2]
+    misfits: np.ndarray,
+    best_poses: np.ndarray,
+    best_misfits: np.ndarray,
+) -> None:
+    for m in range(len(chosen)):
+        model, alive = chosen[m], np.int64(0)
+        hull, size, scaling = models.hulls[model], models.sizes[model], models.scalings[model]
+        for side in how.sides[m]:
+            if dot(row(side, 0), row(side, 0)) > 0:
+                rigid = scaling == FIXED
+                alive = add_starts(how.outlines, side, hull, size, rigid, how.support, poses, alive)
+        if not alive and how.sides.shape[1] == 1:
+            add_last_resort(how.outlines[0], size or evidence.setting.size, poses[0])
+            alive += 1
+        for r in range(len(how.rounds)):
+            points, steps, survivors = how.rounds[r, 0], how.rounds[r, 1], how.rounds[r, 2]
+            unknowns = free[scaling if how.rounds[r, 3] else min(scaling, UNIFORM)]
+            for i in range(alive):
+                misfits[i] = _descend(
+                    evidence, models, model, points, steps, unknowns, equations, poses[i]
+                )
+            alive = _keep_best(poses, misfits, alive, survivors)
         for i in range(alive):
-            pose = UprightPose(poses[i, 0], poses[i, 1], poses[i, 2], poses[i, 3], poses[i, 4])
-            for taken in range(steps + 1):
-                error = _residuals(evidence, cells, box, samples, pose, points, system)
-                if taken < steps:
-                    pose = step(system, pose, _oversize(pose, size))
-            costs[i] = cost_of(error, pose, size)
-            poses[i, 0], poses[i, 1], poses[i, 2], poses[i, 3], poses[i, 4] = pose
-        alive = _keep_best(poses, costs, alive, survivors)
-    return alive
-
-
-@inner
-def _starts(outlines: np.ndarray, extents: np.ndarray, size: float, poses: np.ndarray) -> int:
-    """Write poses that lay the model's box against each of the scan's `outlines`; count them."""
-    count = 0
-    length, width, height = max(extents[0], 1e-3), max(extents[1], 1e-3), max(extents[2], 1e-3)
-    for i in range(len(outlines)):
-        yaw, x0, x1, y0 = outlines[i, 0], outlines[i, 1], outlines[i, 2], outlines[i, 3]
-        y1, bottom, top = outlines[i, 4], outlines[i, 5], outlines[i, 6]
-        standing = top / height
-        spanning = max((x1 - x0) / length, (y1 - y0) / width)
-        raised = max((top - bottom) / height, spanning)
-        lift = max(top - raised * height, min(bottom, 0.0))
-        for scale, base, worthwhile in (
-            (standing, 0.0, standing >= 0.7 * spanning),
-            (spanning, 0.0, spanning > 1.1 * standing),  # the top is out of sight
-            (raised, lift, abs(lift) > FLOOR_SLACK),  # it is on a desk, or the floor is wrong
-            (size, 0.0, size > 1.3 * max(standing, spanning)),
-        ):
-            if not worthwhile:
-                continue
-            scale = min(max(scale, SCALES[0]), SCALES[1])
-            spare_x, spare_y = scale * length - (x1 - x0), scale * width - (y1 - y0)
-            for end_x in _ends(x0, x1, spare_x > SHORT * scale):
-                for end_y in _ends(y0, y1, spare_y > SHORT * scale):
-                    x, y = (x0 + x1 + end_x * spare_x) / 2, (y0 + y1 + end_y * spare_y) / 2
-                    x, y, _ = turn((x, y, 0.0), math.cos(yaw), math.sin(yaw))
-                    poses[count, 0], poses[count, 1], poses[count, 2] = x, y, base
-                    poses[count, 3], poses[count, 4] = yaw, scale
-                    count += 1
-    return count
+            _copy(poses[i], best_poses[m, i])
+            best_misfits[m, i] = misfits[i]
 
 
 @inlined
-def _ends(low: float, high: float, short: bool) -> range:
-    """Where to match a model to a scan along one axis: at the low end (1), high end (-1) or middle.
+def _descend(
+    evidence: Evidence,
+    models: Models,
+    model: int,
+    points: int,
+    steps: int,
+    free: np.ndarray,
+    equations: Equations,
+    pose: np.ndarray,
+) -> float:
+    """Move `pose` by some steps, and return its misfit there, with its handicap."""
+    setting, size = evidence.setting, models.sizes[model]
+    field = models.cells[model], models.boxes[model], models.samples[model]
+    while True:
+        at = unpacked(pose)
+        foot = foot_of(at, models.hulls[model]) if setting.support > NO_SUPPORT else EITHER_SIDE
+        error, seen, count = _residuals(evidence, *field, at, points, equations.rows)
+        if not steps:
+            break
+        step(equations, count, at, free, foot, setting.support, oversize(at, size), pose)
+        steps -= 1
+    backwards = BACKWARDS * turned_away(at, row(models.fronts, model), setting)
+    return math.log(1 + error / setting.noise) + handicap(at, foot, size, seen, setting) + backwards
 
-    The side that faces the camera is sure to be the object's own. A model that stuck out there
-    would let the scan settle on its inner surfaces.
-    """
-    near = int(low > 0) - int(high < 0)
-    return range(-1, 2, 2) if short else range(near, near + 1)
+
+@inlined
+def _copy(pose: np.ndarray, to: np.ndarray) -> None:
+    for k in range(4):
+        put(to, k, row(pose, k))
 
 
 @inner
-def _keep_best(poses: np.ndarray, costs: np.ndarray, alive: int, wanted: int) -> int:
-    """Move the cheapest distinct poses to the front, in order, and return how many there are."""
+def _keep_best(poses: np.ndarray, misfits: np.ndarray, alive: int, wanted: int) -> int:
+    """Move the best distinct poses to the front, in order, and return how many there are."""
     for kept in range(min(alive, wanted)):
         best = kept
         for i in range(kept, alive):
-            best = i if costs[i] < costs[best] else best
-        if costs[best] > 1e9:
+            best = i if misfits[i] < misfits[best] else best
+        if misfits[best] >= NOWHERE:
             return kept
-        costs[kept], costs[best] = costs[best], costs[kept]
-        for k in range(5):
-            poses[kept, k], poses[best, k] = poses[best, k], poses[kept, k]
+        misfits[kept], misfits[best] = misfits[best], misfits[kept]
+        for k in range(4):
+            first = row(poses[best], k)
+            put(poses[best], k, row(poses[kept], k))
+            put(poses[kept], k, first)
+        at = unpacked(poses[kept])
         for i in range(kept + 1, alive):
-            apart = minus(row(poses, i), row(poses, kept))
-            near = dot(apart, apart) < (0.05 * poses[kept, 4]) ** 2
-            if near and math.cos(poses[i, 3] - poses[kept, 3]) > 0.98:
-                costs[i] = 1e10
+            apart = minus(row(poses[i], 3), at.origin)
+            if dot(apart, apart) < (SAME_PLACE * at.scale) ** 2:
+                x, z = unit(row(poses[i], 0))[0], unit(row(poses[i], 2))[0]
+                if min(dot(x, at.x), dot(z, at.z)) > SAME_TURN:
+                    misfits[i] = NOWHERE
     return min(alive, wanted)
 
 
@@ -181,42 +178,52 @@ def _distance(cells: np.ndarray, box: np.ndarray, p: Vector, side: Vector) -> tu
     return (normal, dot(offset, normal)) if inside else unit(offset)
 
 
-@inner
+@inlined
 def _residuals(
     evidence: Evidence,
     cells: np.ndarray,
     box: np.ndarray,
     samples: np.ndarray,
-    pose: UprightPose,
-    count: int,
-    system: np.ndarray,
-) -> float:
-    """The error of a pose on `count` points of the scan and of the model. It fills `system`."""
-    origin, cos, sin = (pose.x, pose.y, pose.z), math.cos(pose.yaw), math.sin(pose.yaw)
-    depth, scale = evidence.depth, pose.scale
-    for i in range(system.shape[0]):
-        for j in range(system.shape[1]):
-            system[i, j] = 0
+    at: Placed,
+    points: int,
+    rows: np.ndarray,
+) -> tuple[float, float, int]:
+    """Fill `rows` from that many `points` of the scan and of the model.
 
-    error, used = 0.0, min(count, len(evidence.points))
-    for i in range(used):  # scanned points pull the model's surface towards them
-        offset = minus(row(evidence.points, i), origin)
-        local = times(turn(offset, cos, -sin), 1 / scale)
-        n, distance = _distance(cells, box, local, turn(row(evidence.normals, i), cos, -sin))
-        n, distance = turn(n, cos, sin), distance * scale
-        arm = minus(offset, times(n, distance))
-        error += add_residual(system, arm, n, distance, 1 / used, SOFTNESS)
+    Returns the mean capped distance, the share of the model in sight, and the number of rows.
+    """
+    depth, (a, b, c) = evidence.depth, at.scales
+    softness, cap = SOFTNESS * evidence.setting.cap, evidence.setting.cap
 
-    used = min(count, len(samples))
+    error, count = 0.0, min(points, evidence.sure)
+    weight = 1 / count
+    for i in range(count):  # scanned points pull the model's surface towards them
+        p, facing = row(evidence.points, i), along_axes(at, row(evidence.normals, i))
+        n, distance = _distance(cells, box, in_model(at, p), facing)
+        # Under a stretch, a plane's normal changes by the inverse of the scales.
+        n, length = unit(arm_of(at, (n[0] * (1 / a**2), n[1] * (1 / b**2), n[2] * (1 / c**2))))
+        distance /= max(length, 1 / max(a, max(b, c)) / 2)
+        arm = minus(minus(p, at.origin), times(n, distance))
+        set_row(rows, i, at, arm, n, distance, weight * robust_weight(distance, softness, cap))
+        error += weight * min(abs(distance), cap)
+
+    used, unseen = min(points, len(samples)), 0
     for i in range(used):  # the scan pulls back what stands in empty space
-        arm = times(turn(row(samples, i), cos, sin), scale)
-        p = origin[0] + arm[0], origin[1] + arm[1], origin[2] + arm[2]
-        uz, vz, z = affine(evidence.projection, p)
+        arm = arm_of(at, row(samples, i))
+        p = plus(at.origin, arm)
+        uz, vz, z = product(evidence.projection, p)
         u, v = uz / max(z, 1e-3) + 0.5, vz / max(z, 1e-3) + 0.5
-        if z > 0 and 0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]:
-            gap = depth[int(v), int(u)] - z - noise_at(evidence.noise, z) / 2
-            if gap > 0:
-                n, distance = _distance(evidence.cells, evidence.box, p, EITHER_SIDE)
-                distance = min(max(distance, -gap), gap)
-                error += add_residual(system, arm, n, -distance, FREE_WEIGHT / used, SOFTNESS)
-    return error
+        if not (z > 0 and 0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]):
+            unseen += 1
+            continue
+        reading, own = depth[np.uint32(v), np.uint32(u)], evidence.mask[np.uint32(v), np.uint32(u)]
+        gap = reading - z - tolerance_at(evidence.tolerance, z) / 2 if reading > 0 else 2 * cap
+        unseen += not own and (gap < -cap or reading == 0)
+        if gap > 0:
+            n, distance = _distance(evidence.cells, evidence.box, p, EITHER_SIDE)
+            distance = min(max(distance, -gap), gap)
+            weight = FREE_WEIGHT / used * (1.0 if reading > 0 else HOLE_WEIGHT)
+            pull = weight * robust_weight(distance, softness, cap)
+            set_row(rows, count, at, arm, n, -distance, pull)
+            error, count = error + weight * min(abs(distance), cap), count + 1
+    return error, 1 - unseen / (used + 1), count

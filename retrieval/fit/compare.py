@@ -1,49 +1,78 @@
 """The fine fit: a model's rendered depth against the scan's, pixel by pixel."""
 
-import math
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.fit.evidence import Evidence, noise_at
+from retrieval.fit.evidence import Evidence, tolerance_at
 from retrieval.fit.field import EITHER_SIDE, look_up
-from retrieval.fit.reference import UprightPose
-from retrieval.fit.solver import add_residual, new_system, step
+from retrieval.fit.handicap import handicap, oversize, turned_away
+from retrieval.fit.pose import Placed, arm_of, foot_of, in_model, unpacked
+from retrieval.fit.shapes import Models
+from retrieval.fit.solver import Equations, robust_weight, room_for, set_row, step
 from retrieval.fit.vectors import (
     Vector,
-    affine,
     dot,
     inlined,
+    inner,
     kernel,
     minus,
+    product,
     row,
-    times,
-    turn,
     unit,
 )
 
-SOFTNESS = 0.005  # metres; larger residuals pull no harder
+ERROR_CAP = 0.1  # metres: in the fit error, a larger distance counts as this large
 NEIGHBOURS = 2  # pixels searched on each side for a nearest point
+IN_DOUBT = 0.2  # the weight of a pixel that may show the background
+SOFTNESS = 2.0  # times the noise; larger residuals pull no harder
+
+
+class Comparison(NamedTuple):
+    """How a model at one pose agrees with the scan."""
+
+    error: float  # the mean capped distance, in metres
+    misfit: float  # the mean surprise of a pixel, in nats: about 0.3 for the true model
+    handicap: float  # see `handicap.py`
+    seen: float  # the share of the model's image that the scan can confirm or deny
+    turned_away: float
+    proposal: np.ndarray  # a better pose to try
 
 
 def compare(
     evidence: Evidence,
     drawn: np.ndarray,
     normals: np.ndarray,
-    shape: Mapping[str, np.ndarray],
-    pose: UprightPose,
-) -> tuple[float, UprightPose]:
-    """The fit error of a model at `pose`, and a better pose to try.
+    models: Models,
+    model: int,
+    pose: np.ndarray,
+    free: np.ndarray,
+) -> Comparison:
+    """Judge a model at `pose`, and take one step in the `free` unknowns.
 
-    `drawn` (H, W) is its depth there, `normals` (N, 3) are its normals at the evidence's pixels,
-    and `shape` is its `mesh_field`.
+    `drawn` (H, W) is its depth there, and `normals` (N, 3) are its own at the evidence's pixels.
 
-    The error is the mean capped distance over the object's pixels and the other pixels where the
-    model hides what the camera saw. Each pixel counts the larger of two distances: from its
-    scanned point to the model, and from its model point, if that is in empty space, to the scan.
+    The pixels that count are the object's, and the others where the model hides what the camera
+    saw. Each has the larger of two distances d: from its scanned point to the model, and from its
+    model point, if that is in empty space, to the scan. The misfit is the mean of
+
+        log(1 + (d / noise)²) / 2
+
+    which is, up to a factor, the negated log-likelihood under a Student's t distribution. Its
+    heavy tail allows for a sensor's stray readings.
     """
-    field = shape["cells"], shape["box"]
-    return _compare(evidence, drawn, drawn > 0, normals, *field, pose, new_system())
+    covered, proposal, setting = drawn > 0, np.empty((4, 3)), evidence.setting
+    most = 2 * len(evidence.pixels) + int(np.count_nonzero(covered))
+    distances, scene = np.empty(most, np.float32), (evidence, drawn, covered, normals)
+    count, *judged = _compare(
+        *scene, models, model, pose, free, room_for(most), distances, proposal
+    )
+    error = np.minimum(distances[:count], ERROR_CAP).mean()
+    relative = np.minimum(distances[:count], setting.cap) / np.float32(setting.noise)
+    weights = np.ones(count, np.float32)
+    weights[evidence.sure : len(evidence.pixels)] = IN_DOUBT
+    misfit = weights @ np.log(1 + relative * relative) / (2 * weights.sum())
+    return Comparison(float(error), float(misfit), judged[0], judged[1], judged[2], proposal)
 
 
 @kernel
@@ -52,58 +81,72 @@ def _compare(
     drawn: np.ndarray,
     covered: np.ndarray,
     normals: np.ndarray,
-    cells: np.ndarray,
-    box: np.ndarray,
-    pose: UprightPose,
-    system: np.ndarray,
-) -> tuple[float, UprightPose]:
-    depth, inverse = evidence.depth, evidence.inverse
-    origin, cos, sin = (pose.x, pose.y, pose.z), math.cos(pose.yaw), math.sin(pose.yaw)
+    models: Models,
+    model: int,
+    pose: np.ndarray,
+    free: np.ndarray,
+    equations: Equations,
+    distances: np.ndarray,
+    proposal: np.ndarray,
+) -> tuple[int, float, float, float]:
+    depth, inverse, setting = evidence.depth, evidence.inverse, evidence.setting
+    at, rows, cells, box = unpacked(pose), equations.rows, models.cells[model], models.boxes[model]
+    softness, cap = SOFTNESS * setting.noise, setting.cap
     pixel = unit((inverse[0, 0], inverse[1, 0], inverse[2, 0]))[1]  # its width at depth 1
-    total, count = 0.0, len(evidence.pixels)
+    count = used = len(evidence.pixels)
     for i in range(count):
         v, u, p = evidence.pixels[i, 0], evidence.pixels[i, 1], row(evidence.points, i)
         seen, z = np.float64(depth[v, u]), np.float64(drawn[v, u])
-        if z > 0 and abs(seen - z) < noise_at(evidence.noise, z) + 2 * pixel * z:
+        if z > 0 and abs(seen - z) < tolerance_at(evidence.tolerance, z) + 2 * pixel * z:
             q, n = _point_at(inverse, v, u, z), row(normals, i)
-            total += add_residual(system, minus(q, origin), n, dot(minus(p, q), n), 1.0, SOFTNESS)
-            continue
+            residual, intrusion = dot(minus(p, q), n), 0.0
+        else:  # The two disagree. Nearby pixels give short distances, and the fields long ones.
+            offset = arm_of(at, look_up(cells, box, in_model(at, p), EITHER_SIDE)[0])
+            offset = _nearest(inverse, drawn, covered, v, u, p, offset)
+            q, (n, residual), intrusion = minus(p, offset), unit(offset), 0.0
+            residual = max(residual - pixel * seen / 2, residual / 2)
+            if 0 < z < seen:
+                intrusion = _intrusion(evidence, v, u, z, pixel, at, rows, used)
+                used += 1
+        weight = robust_weight(residual, softness, cap) * (1.0 if i < evidence.sure else IN_DOUBT)
+        set_row(rows, i, at, minus(q, at.origin), n, residual, weight)
+        distances[i] = max(abs(residual), intrusion)
 
-        # The two disagree. Nearby pixels give short distances, and the fields give long ones.
-        local = times(turn(minus(p, origin), cos, -sin), 1 / pose.scale)
-        offset = times(turn(look_up(cells, box, local, EITHER_SIDE)[0], cos, sin), pose.scale)
-        offset = _nearest(inverse, drawn, covered, v, u, p, offset)
-        n, distance = unit(offset)
-        distance = max(distance - pixel * seen / 2, distance / 2)
-        cost = add_residual(system, minus(minus(p, offset), origin), n, distance, 1.0, SOFTNESS)
-        if 0 < z < seen:
-            cost = max(cost, _intrusion(evidence, v, u, z, pixel, origin, system))
-        total += cost
-
+    unseen = 0
     for v in range(depth.shape[0]):
         for u in range(depth.shape[1]):
-            z = np.float64(drawn[v, u])
-            if not evidence.mask[v, u] and 0 < z < depth[v, u] - noise_at(evidence.noise, z):
-                total += _intrusion(evidence, v, u, z, pixel, origin, system)
-                count += 1
-    return total / count, step(system, pose, 0.0)
+            if covered[v, u] and not evidence.mask[v, u]:
+                z = np.float64(drawn[v, u])
+                tolerance = tolerance_at(evidence.tolerance, z)
+                if z < depth[v, u] - tolerance:
+                    distances[count] = _intrusion(evidence, v, u, z, pixel, at, rows, used)
+                    count, used = count + 1, used + 1
+                elif z > depth[v, u] + tolerance:  # it is hidden, or there is no reading
+                    unseen += 1
+
+    foot, size = foot_of(at, models.hulls[model]), models.sizes[model]
+    step(equations, used, at, free, foot, setting.support, oversize(at, size), proposal)
+    share, away = count / (count + unseen), turned_away(at, row(models.fronts, model), setting)
+    return count, handicap(at, foot, size, share, setting), share, away
 
 
-@inlined
+@inner
 def _intrusion(
-    evidence: Evidence, v: int, u: int, z: float, pixel: float, origin: Vector, system: np.ndarray
+    evidence: Evidence, v: int, u: int, z: float, pixel: float, at: Placed, rows: np.ndarray, i: int
 ) -> float:
-    """Add the residual of a model point at depth z that hides what the camera saw."""
-    q = _point_at(evidence.inverse, v, u, z)
+    """Write row i for a model point at depth z that hides what the camera saw; give its size."""
+    q, setting = _point_at(evidence.inverse, v, u, z), evidence.setting
     offset = look_up(evidence.cells, evidence.box, q, EITHER_SIDE)[0]
     n, distance = unit(_nearest(evidence.inverse, evidence.depth, evidence.mask, v, u, q, offset))
     distance = min(max(distance - pixel * z / 2, distance / 2), evidence.depth[v, u] - z)
-    return add_residual(system, minus(q, origin), n, -distance, 1.0, SOFTNESS)
+    weight = robust_weight(distance, SOFTNESS * setting.noise, setting.cap)
+    set_row(rows, i, at, minus(q, at.origin), n, -distance, weight)
+    return distance
 
 
 @inlined
 def _point_at(inverse: np.ndarray, v: int, u: int, z: float) -> Vector:
-    return affine(inverse, (u * z, v * z, z))
+    return product(inverse, (u * z, v * z, z))
 
 
 @inlined

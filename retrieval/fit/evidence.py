@@ -7,9 +7,18 @@ import numpy as np
 from retrieval.fit.field import point_field
 from retrieval.fit.vectors import inlined
 
-FIELD_MARGIN = 0.1  # metres
-STRAYS, SLACK = 0.1, 0.15  # the share of ranges cut at each end, and the metres given back
-OUTLINE_POINTS = 1000
+NO_SUPPORT = -1e6  # the height of a support that is out of any model's reach
+
+
+class Setting(NamedTuple):
+    """The lengths by which a fit judges, in metres, and what surrounds the object."""
+
+    size: float  # the diagonal of what is seen of it
+    cap: float  # a larger residual counts as this large, so clutter cannot outweigh the rest
+    noise: float  # a typical residual of the true model
+    support: float  # the height of what it stands on
+    open_x: float  # a level vector that leads away from the walls behind it
+    open_y: float
 
 
 class Evidence(NamedTuple):
@@ -17,56 +26,39 @@ class Evidence(NamedTuple):
 
     depth: np.ndarray  # (H, W) float32 metres, 0 where there is no reading
     mask: np.ndarray  # (H, W) bool
-    projection: np.ndarray  # (3, 4): a world point to (column · depth, row · depth, depth)
-    inverse: np.ndarray  # (3, 4): the way back
+    projection: np.ndarray  # (3, 3): a world point to (column · depth, row · depth, depth)
+    inverse: np.ndarray  # (3, 3): the way back
     pixels: np.ndarray  # (N, 2): the mask's rows and columns; every prefix is spread over it
+    sure: int  # how many of them come before those that may show the background
     points: np.ndarray  # (N, 3), at those pixels
     normals: np.ndarray  # (N, 3), facing the camera
     cells: np.ndarray  # the points' distance field
     box: np.ndarray
-    noise: np.ndarray  # (3,): readings of one surface differ by up to this polynomial of depth
+    tolerance: np.ndarray  # (3,): readings of one surface differ by up to this polynomial of depth
+    setting: Setting
 
 
 def evidence_of(
     depth: np.ndarray,
     projection: np.ndarray,
     pixels: np.ndarray,
+    sure: int,
     normals: np.ndarray,
-    noise: tuple[float, float, float],
+    tolerance: tuple[float, float, float],
+    setting: Setting,
 ) -> Evidence:
     """The evidence with these fields. The others follow from them."""
     (v, u), mask = pixels.T, np.zeros(depth.shape, bool)
     mask[v, u] = True
     z = depth[v, u].astype(np.float64)
-    inverse = np.linalg.inv(np.vstack([projection, (0, 0, 0, 1)]))[:3]
-    points = np.column_stack([u * z, v * z, z]) @ inverse[:, :3].T + inverse[:, 3]
-    field = point_field(points, FIELD_MARGIN)
-    return Evidence(
-        depth, mask, projection, inverse, pixels, points, normals, *field, np.array(noise)
-    )
+    inverse = np.linalg.inv(projection)
+    points = np.column_stack([u * z, v * z, z]) @ inverse.T
+    field = point_field(points[:sure], setting.cap)
+    seen = depth, mask, projection, inverse, pixels, sure, points, normals
+    return Evidence(*seen, *field, np.array(tolerance), setting)
 
 
 @inlined
-def noise_at(noise: np.ndarray, z: float) -> float:
-    """An evidence's `noise` at the depth z."""
-    return noise[0] + (noise[1] + noise[2] * z) * z
-
-
-def solid_points(points: np.ndarray) -> np.ndarray:
-    """A sample of points (N, 3), without what a loose mask catches before and behind the object."""
-    ranges = np.hypot(points[:, 0], points[:, 1])  # the camera is above the origin
-    near, far = np.quantile(ranges, [STRAYS, 1 - STRAYS])
-    return points[(near - SLACK < ranges) & (ranges < far + SLACK)][:OUTLINE_POINTS]
-
-
-def outlines(points: np.ndarray, yaws: np.ndarray) -> np.ndarray:
-    """The boxes (T, 7) around points (N, 3), turned to each of the yaws (T,).
-
-    Each row holds the yaw, then the low and high ends along the turned x, the turned y, and z.
-    """
-    x, y, z = points.T
-    cos, sin = np.cos(yaws)[:, None], np.sin(yaws)[:, None]
-    along = np.quantile(cos * x + sin * y, [0.01, 0.99], axis=1).T
-    across = np.quantile(cos * y - sin * x, [0.01, 0.99], axis=1).T
-    heights = np.tile(np.quantile(z, [0.003, 0.995]), (len(yaws), 1))
-    return np.ascontiguousarray(np.column_stack([yaws, along, across, heights]))
+def tolerance_at(tolerance: np.ndarray, z: float) -> float:
+    """An evidence's `tolerance` at the depth z."""
+    return tolerance[0] + (tolerance[1] + tolerance[2] * z) * z

@@ -13,6 +13,11 @@ inlined = jit.inner(fastmath=True, forceinline=True)  # for the innermost loops
 
 
 @inlined
+def plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
 def minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
@@ -45,16 +50,11 @@ def row(points: np.ndarray, i: int) -> Vector:
 
 
 @inlined
-def affine(m: np.ndarray, p: Vector) -> Vector:
-    """An affine map (3, 4) of a point."""
-    return (
-        m[0, 0] * p[0] + m[0, 1] * p[1] + m[0, 2] * p[2] + m[0, 3],
-        m[1, 0] * p[0] + m[1, 1] * p[1] + m[1, 2] * p[2] + m[1, 3],
-        m[2, 0] * p[0] + m[2, 1] * p[1] + m[2, 2] * p[2] + m[2, 3],
-    )
+def product(m: np.ndarray, p: Vector) -> Vector:
+    """The first three rows of `m`, times `p`."""
+    return dot(row(m, 0), p), dot(row(m, 1), p), dot(row(m, 2), p)
 
 
 @inlined
-def turn(p: Vector, cos: float, sin: float) -> Vector:
-    """`p` turned about z."""
-    return cos * p[0] - sin * p[1], sin * p[0] + cos * p[1], p[2]
+def put(points: np.ndarray, i: int, p: Vector) -> None:
+    points[i, 0], points[i, 1], points[i, 2] = p

@@ -256,6 +256,12 @@ def test_the_command_line_finds_the_camera(tmp_path, recwarn, place):
     assert not recwarn
 
 
+def test_a_close_up_is_read_without_a_warning(recwarn):
+    close = (MILLIMETRES * (150 / np.median(MILLIMETRES))).astype(np.uint16)
+    depth, _ = read_frame(upload(picture(close)), upload(camera_json()), "mm")
+    assert np.median(depth) == pytest.approx(0.15, abs=0.002) and not recwarn
+
+
 def test_what_is_assumed_is_said():
     with pytest.warns(InputWarning) as caught:
         depth, camera = read_frame(upload(npy(HOLED)), "nyu")

@@ -106,6 +106,32 @@ def test_stray_pixels_in_a_mask_do_not_move_the_model(index):
     assert pose_is_right(opened.model(best.model).mesh, best.pose, CHAIR.mesh, SCAN.pose)
 
 
+def test_units_keep_a_model_rigid_are_remembered_and_can_be_overridden(builtin_run, tmp_path):
+    size, meshes, out = np.linalg.norm(SCAN.pose[:3, 0]), tmp_path / "m", tmp_path / "index"
+    for name, centimetres in ("true", 100), ("larger", 115), ("toy", 10):
+        write_mesh(meshes / f"{name}.off", CHAIR.mesh, placement(0, size * centimetres))
+    update_index(builtin_run, meshes, out)
+    before = Index.open(out)
+    assert "3 unchanged" in dae("index", builtin_run, meshes, "--out", out, "--units", "cm").out
+    update_index(builtin_run, meshes, out)
+    true, larger = matches = ask(before.latest())["matches"]
+    assert [match["model"] for match in matches] == ["true.off", "larger.off"]
+    assert true["confidence"] > 0.9 and larger["poor_fit"]
+    assert true["dimensions"] == pytest.approx(size * CHAIR.mesh.extents[[0, 2, 1]], rel=1e-4)
+    for match in matches:
+        rotation = 100 * np.array(match["transform"])[:3, :3]
+        assert rotation.T @ rotation == pytest.approx(np.eye(3))
+    scaled = dae("query", out, *write_scan(tmp_path, SCAN), "--scale", "uniform", "--json").json
+    assert len(scaled["matches"]) == 3
+    assert scaled["matches"][1]["dimensions"] == pytest.approx(true["dimensions"], abs=0.02)
+    with pytest.raises(ValueError, match="units are one of"):
+        update_index(builtin_run, meshes, out, units="ell")
+    with pytest.raises(ValueError, match="scale is one of"):
+        ask(out, scale="any")
+    with pytest.warns(UserWarning, match="taken to be in metres"):
+        ask(before, scale="fixed")
+
+
 def test_a_poor_fit_is_reported(builtin_run, tmp_path):
     update_index(builtin_run, write_catalogue(tmp_path / "m", [CHAIR]), tmp_path / "index")
     bed = scan_of(next(m for m in UNSEEN if m.label == "bed"), np.random.default_rng(0), clean=True)

@@ -7,12 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from dae.data.scan import Scan
-from dae.geometry.axes import yaw_of_points
+from dae.geometry.noise import roughness
 from dae.posing.fitter import Fitter
-from render.camera import Camera
-from retrieval.fit.evidence import outlines, solid_points
+from render.camera import NYU, Camera, placement, tilted_up, world_to_camera
+from render.raster import draw
+from render.shapes import box, join
+from render.simulate import floor, wall
+from retrieval.fit.starts import HIGH, LOW
 from tests.commands import ROOT
 
 
@@ -48,17 +52,23 @@ def test_a_striped_mask_is_not_lost_between_the_kept_pixels():
     assert len(evidence_of(np.full(mask.shape, 2.0), mask & (np.arange(320) < 180)).points) > 2500
 
 
-@given(st.floats(0, 1.5))
-def test_outlines_follow_the_sides_of_a_box_and_ignore_strays(yaw):
-    rng = np.random.default_rng(4)
-    sides = rng.uniform(0, 1, (1000, 3)) * np.tile([(1.2, 0, 1), (0, 0.7, 1)], (500, 1))
-    c, s = np.cos(yaw), np.sin(yaw)
-    points = sides @ [[c, s, 0], [-s, c, 0], [0, 0, 1]] + (0, 3, 0)
-    points[:30, 1] += 2  # strays from the wall behind
-    solid = solid_points(points)
-    [first] = outlines(solid, np.array([yaw_of_points(solid)]))
-    assert np.cos(4 * (first[0] - yaw)) > np.cos(4 * np.radians(2.5))
-    assert sorted(first[2:5:2] - first[1:5:2]) == pytest.approx([0.7, 1.2], abs=0.1)
+@given(st.floats(0.2, 1.3))
+def test_outlines_follow_the_sides_of_a_box_and_ignore_what_the_mask_spills_on(yaw):
+    camera, up = NYU.resized(320, 240), tilted_up(0.3)
+    view, depth = world_to_camera(up, 1.3), np.zeros((240, 320), np.float32)
+    crate = box((-0.6, 0.6), (-0.35, 0.35), (0, 0.6))
+    mask = draw(depth, crate, view @ placement(yaw, 1, (0, 3, 0)), camera)
+    draw(depth, join([floor(), wall(5)]), view, camera)
+    first = Fitter(Scan(depth, ndimage.binary_dilation(mask), camera, up, 1.3)).level_outlines()[0]
+    assert np.cos(4 * (np.arctan2(first[0, 1], first[0, 0]) - yaw)) > np.cos(4 * np.radians(2.5))
+    assert sorted((first[HIGH] - first[LOW])[:2]) == pytest.approx([0.7, 1.2], abs=0.1)
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.01])
+def test_roughness_measures_the_noise_and_not_the_slope(noise):
+    x = (np.arange(320) - 160) / 500
+    depth = 3 / (1 - x / 4) + np.random.default_rng(3).normal(0, noise, (240, 320))
+    assert roughness(depth, Camera(320, 240, 500, 500, 160, 120)) == pytest.approx(noise, rel=0.3)
 
 
 def test_precompiling_covers_the_kernels_of_a_real_fit():

@@ -18,7 +18,7 @@ DepthScale = float | str  # stored units per metre, or a key of NAMED_SCALES
 
 SUN = "sunrgbd"
 NAMED_SCALES = {"m": 1.0, "cm": 100.0, "mm": 1000.0, "tum": 5000.0, SUN: 1000.0}
-PLAUSIBLE_METRES = (0.3, 10.0)  # for the median depth of an indoor frame
+PLAUSIBLE_METRES = (0.1, 10.0)  # for the median depth of a frame, from a close-up to a hall
 FARTHEST_METRES = 60.0  # beyond it lie only markers for "no reading"
 
 

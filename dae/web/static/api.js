@@ -26,7 +26,12 @@ export const points = (frame) => json(`frames/${frame.id}/points`);
 export const query = (frame, prompt) => json(`frames/${frame.id}/query`, post(prompt));
 export const sceneFile = (frame, file, scene) => blob(`frames/${frame.id}/${file}`, post(scene));
 export const shape = (match) => json(`model.json?${search({ name: match.model })}`);
-export const modelFile = ({ model, size }) => blob(`model.glb?${search({ name: model, size })}`);
+
+/** A match's model alone, upright and at its fitted size. */
+export function modelFile({ model, axes }) {
+  const [x, y, z] = axes.map((axis) => Math.hypot(...axis));
+  return blob(`model.glb?${search({ name: model, x, y, z })}`);
+}
 
 /** The address of a match's picture, turned about as the camera sees it. */
 export function thumbnail({ model, position: [x, , z], yaw_degrees }) {

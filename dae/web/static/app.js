@@ -165,8 +165,8 @@ function matchCard(match, rank) {
 
 function choose(match) {
   state.chosen = match;
-  const sides = match?.dimensions.map((side) => side.toFixed(2)).join(" × ");
-  $("chosen").textContent = match ? `${sides} m` : "";
+  const sides = match?.dimensions.map((side) => side.toFixed(match.size < 0.5 ? 3 : 2)).join(" × ");
+  $("chosen").textContent = match ? `${sides} m, confidence ${Math.round(100 * match.confidence)}%` : "";
   $("download-model").disabled = $("add").disabled = !match;
   showScene();
 }

@@ -99,14 +99,12 @@ function orbit(center, turn, rise, distance) {
 }
 
 /** A model's triangles, scaled, turned and moved as its match says. */
-function surface({ match: { position, yaw_degrees, size }, shape: { vertices, faces }, chosen }) {
-  const yaw = (yaw_degrees * Math.PI) / 180, cos = size * Math.cos(yaw), sin = size * Math.sin(yaw);
+function surface({ match: { position, axes }, shape: { vertices, faces }, chosen }) {
   const [x, y, z] = [0, 1, 2].map((axis) => column(vertices, axis));
+  const along = (k) => x.map((_, n) => position[k] + axes[0][k] * x[n] + axes[1][k] * y[n] + axes[2][k] * z[n]);
   return {
     type: "mesh3d", hoverinfo: "skip", flatshading: true, color: chosen ? CHOSEN : PLACED,
-    x: x.map((_, n) => position[0] + cos * x[n] + sin * z[n]),
-    y: x.map((_, n) => -position[2] + sin * x[n] - cos * z[n]),
-    z: y.map((up) => position[1] + size * up),
+    x: along(0), y: along(2).map((depth) => -depth), z: along(1),
     i: column(faces, 0), j: column(faces, 1), k: column(faces, 2),
     lighting: { ambient: 0.55, diffuse: 0.6, specular: 0, facenormalsepsilon: 0 },
   };
