@@ -16,8 +16,10 @@ from dae.geometry.solid import TRIM, Solid, ends
 from dae.geometry.tolerance import SENSOR_NOISE, limit_at
 from render.camera import Camera, tilted_up
 
-HAND_SIZE = 0.45  # metres across: a smaller thing may lie on any side...
-ARMS_REACH = 1.5  # ...if it is this near or its support shows; or else it may be part of furniture
+HAND_SIZE = 0.45  # metres across: a smaller thing may lie on any side, unless it is a mere part
+ARMS_REACH = 1.5  # metres: from farther off, what looks small may be a part of hidden furniture
+CLOSE_UP = 0.6  # and from farther than this, so may what the frame's edge cuts off
+EDGE = 0.03  # the share of the frame's width that counts as its edge
 ALONE = 0.05  # an object is cut out if its frame has less than this share of other readings
 
 # As shares of the object's size:
@@ -55,7 +57,8 @@ def find_support(
 ) -> Support:
     """The support of the object under a mask (H, W), in a frame with that `ground`."""
     middle, small = solid.points.mean(axis=0), solid.size < HAND_SIZE
-    near = small and bounds.distance < ARMS_REACH
+    room = min(bounds.top, bounds.left, camera.height - bounds.bottom, camera.width - bounds.right)
+    near = small and bounds.distance < (ARMS_REACH if room > EDGE * camera.width else CLOSE_UP)
     noise = limit_at(SENSOR_NOISE._replace(constant=0), bounds.distance)
     tolerance = FLATNESS * solid.size + noise / 2
     lowest = float(ends(-solid.points @ ground.up, STRAYS)[1])  # how far below the camera

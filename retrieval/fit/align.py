@@ -132,7 +132,7 @@ def _descend(
     while True:
         at = unpacked(pose)
         foot = foot_of(at, models.hulls[model]) if setting.support > NO_SUPPORT else EITHER_SIDE
-        error, seen, count = _residuals(evidence, *field, at, points, equations.rows)
+        error, seen, count = _residuals(evidence, *field, at, points, steps > 0, equations.rows)
         if not steps:
             break
         step(equations, count, at, free, foot, setting.support, oversize(at, size), pose)
@@ -186,9 +186,10 @@ def _residuals(
     samples: np.ndarray,
     at: Placed,
     points: int,
+    stepping: bool,
     rows: np.ndarray,
 ) -> tuple[float, float, int]:
-    """Fill `rows` from that many `points` of the scan and of the model.
+    """Judge a pose on that many `points` of the scan and of the model. If `stepping`, fill `rows`.
 
     Returns the mean capped distance, the share of the model in sight, and the number of rows.
     """
@@ -203,8 +204,9 @@ def _residuals(
         # Under a stretch, a plane's normal changes by the inverse of the scales.
         n, length = unit(arm_of(at, (n[0] * (1 / a**2), n[1] * (1 / b**2), n[2] * (1 / c**2))))
         distance /= max(length, 1 / max(a, max(b, c)) / 2)
-        arm = minus(minus(p, at.origin), times(n, distance))
-        set_row(rows, i, at, arm, n, distance, weight * robust_weight(distance, softness, cap))
+        if stepping:
+            arm = minus(minus(p, at.origin), times(n, distance))
+            set_row(rows, i, at, arm, n, distance, weight * robust_weight(distance, softness, cap))
         error += weight * min(abs(distance), cap)
 
     used, unseen = min(points, len(samples)), 0
@@ -223,7 +225,8 @@ def _residuals(
             n, distance = _distance(evidence.cells, evidence.box, p, EITHER_SIDE)
             distance = min(max(distance, -gap), gap)
             weight = FREE_WEIGHT / used * (1.0 if reading > 0 else HOLE_WEIGHT)
-            pull = weight * robust_weight(distance, softness, cap)
-            set_row(rows, count, at, arm, n, -distance, pull)
+            if stepping:
+                pull = weight * robust_weight(distance, softness, cap)
+                set_row(rows, count, at, arm, n, -distance, pull)
             error, count = error + weight * min(abs(distance), cap), count + 1
     return error, 1 - unseen / (used + 1), count

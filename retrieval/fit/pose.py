@@ -7,6 +7,8 @@ import numpy as np
 
 from retrieval.fit.vectors import Vector, dot, inlined, inner, minus, plus, row, times, unit
 
+UPRIGHT = 1 - 1e-12  # a cosine
+
 
 class Placed(NamedTuple):
     """The model's unit axes in the world, its scale along each, and its origin."""
@@ -53,6 +55,8 @@ def in_model(at: Placed, p: Vector) -> Vector:
 @inner
 def foot_of(at: Placed, hull: np.ndarray) -> Vector:
     """The arm of the lowest of a model's outermost points (H, 3)."""
+    if at.z[2] > UPRIGHT:
+        return 0.0, 0.0, 0.0  # a unit mesh stands on its origin's level
     a, b, c = at.scales
     up, lowest, least = (a * at.x[2], b * at.y[2], c * at.z[2]), 0, 1e30
     for i in range(len(hull)):

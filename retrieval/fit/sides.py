@@ -13,7 +13,7 @@ SAME_SIDE = np.cos(np.radians(20))
 BALANCE = 0.01  # a side is stable if it tips by less than this share of the centre's height
 SLAB = 0.12  # the share of a box's depth that counts as its face
 FILLED = 0.06  # of the diagonal: a box's face is filled where the surface is this near
-BOXY = 0.6  # the share of its top, and of its walls, that box furniture fills
+TOP, WALLS = 0.6, 0.4  # the shares of those faces that box furniture fills, at least
 
 _STEPS = np.array([d for d in product(range(-2, 3), repeat=3) if np.gcd.reduce(d) == 1], np.float32)
 
@@ -72,7 +72,7 @@ def front_of(vertices: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """
     near = distances[1:-1, 1:-1, 1:-1] < FILLED
     walls = np.mean([near[0], near[-1], near[:, 0], near[:, -1]])
-    if min(near[:, :, -1].mean(), walls) < BOXY:
+    if near[:, :, -1].mean() < TOP or walls < WALLS:
         return np.zeros(3)
     level = np.ascontiguousarray(vertices[:, :2].T)
     edge = (1 - 2 * SLAB) * level.max(axis=1, keepdims=True)

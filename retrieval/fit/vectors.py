@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from retrieval.compiled import jit
 
@@ -10,6 +11,8 @@ Vector = tuple[float, float, float]
 
 kernel, inner = jit.kernel(fastmath=True), jit.inner(fastmath=True)
 inlined = jit.inner(fastmath=True, forceinline=True)  # for the innermost loops
+# The same, but compiled once for all constant indices, and not once for each.
+indexed = register_jitable(**jit.OPTIONS | {"fastmath": True, "forceinline": True})
 
 
 @inlined
@@ -44,7 +47,7 @@ def unit(v: Vector) -> tuple[Vector, float]:
     return times(v, 1 / max(length, 1e-30)), length
 
 
-@inlined
+@indexed
 def row(points: np.ndarray, i: int) -> Vector:
     return np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2])
 
@@ -55,6 +58,6 @@ def product(m: np.ndarray, p: Vector) -> Vector:
     return dot(row(m, 0), p), dot(row(m, 1), p), dot(row(m, 2), p)
 
 
-@inlined
+@indexed
 def put(points: np.ndarray, i: int, p: Vector) -> None:
     points[i, 0], points[i, 1], points[i, 2] = p
