@@ -18,6 +18,7 @@ from dae.posing.coarse import Coarse, Lead, Lie, rivals
 from dae.posing.confidence import POOR, WRONG_MISFIT, of_look_alike, of_very_model
 from dae.posing.fitter import Fitter
 from dae.support.errors import InputError
+from dae.support.parallel import stop_if_abandoned
 from render.mesh import Mesh
 from retrieval.compiled.threads import cores, spread
 from retrieval.fit.compare import Comparison
@@ -235,6 +236,7 @@ class Cascade:
 
 def _on_cores(function: Callable[[T], _Trial], items: list[T]) -> list[_Trial]:
     """`map`, with an equal share of the items for each core."""
+    stop_if_abandoned()
     shares = min(cores(), len(items))
     done = spread(lambda first: [function(item) for item in items[first::shares]], range(shares))
     return [done[i % shares][i // shares] for i in range(len(items))]

@@ -11,7 +11,6 @@ from dae.geometry.normals import sharp_normals
 from dae.geometry.resample import subsample
 from dae.geometry.solid import in_doubt
 from dae.geometry.tolerance import SENSOR_NOISE
-from dae.support.parallel import stop_if_abandoned
 from render.mesh import Mesh
 from render.raster import rasterise
 from retrieval.fit.compare import Comparison, compare
@@ -92,7 +91,6 @@ class Fitter:
         sunk: bool = False,
     ) -> Comparison:
         """Render a model at a pose (4, 3) and judge it. One that is `sunk` has no support."""
-        stop_if_abandoned()
         [drawn] = rasterise(mesh, self.matrix(pose)[None], self.camera)
         evidence = self.unsupported if sunk else self.evidence
         return compare(evidence, drawn, self._normals(drawn), models, model, pose, free)
