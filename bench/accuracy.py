@@ -1,144 +1,143 @@
-"""The default method's accuracy, with each ingredient taken out in turn, and on unseen meshes.
+"""The default method's accuracy: with each ingredient taken out in turn, and on unseen meshes.
 
-    python -m bench.accuracy --meshes ModelNet10.zip --scans nyu [ablation] [unseen]
+    python -m bench.accuracy ablation DATA
+    python -m bench.accuracy unseen DATA RUN [--models 3000]
 
-It prints the tables of docs/accuracy.md.
+DATA holds ModelNet10-605.zip, ModelNet10-more.zip and nyu. It prints tables of docs/accuracy.md.
 """
 
 import argparse
-import shutil
 import tempfile
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+import retrieval
 from dae import Index, update_index
 from dae.data.dataset import load_dataset
-from dae.evaluation.scores import evaluate_index, evaluate_simulated, rank_galleries
-from dae.geometry.ground import USUAL_HEIGHT, USUAL_TILT
+from dae.data.scan import Scan
+from dae.evaluation.scores import evaluate_index, evaluate_simulated
 from dae.kernels import choose_backend
-from dae.methods.default import grids
-from dae.methods.default.method import Upright
+from dae.methods import make_method
+from dae.methods.default.encoding import CONTEXT, blanked
 from dae.methods.default.pool import make_pool
-from dae.methods.default.settings import DefaultSettings
-from dae.methods.default.sizes import USUAL_SIZE
-from dae.methods.default.surface import crop_of, surface_of
 from dae.methods.trainer import Trainer
-from dae.run import Request, train
+from dae.simulated import SEED, scan_of
 from dae.support.parallel import thread_map
 from dae.support.progress import say
 from dae.support.tables import table
-from render.camera import tilted_up
 from render.collection import Collection
 
+MESHES, MORE = "ModelNet10-605.zip", "ModelNet10-more.zip"
+TUNED_ON = 605  # the first so many of MORE, once shuffled, served to choose the settings
 RETRAINED = {
-    **{f"No `{group}` grids": {"without": [group]} for group in grids.GROUPS},
+    "Everything": {},
+    "No contrastive loss": {"contrast": 0.0},
     "No reconstruction loss": {"alpha": 0.0},
-    "Classes not balanced": {"balance": 0.0},
-    "Real scans 3% of a batch": {"real_share": 0.03},
-    "No augmentation": {"augment": False},
+    "No `volume` grids": {"without": ["volume"]},
+    "No context": {"without": list(CONTEXT)},
 }
 
 
-class Ablated(Upright):
-    """Renders each gallery view once for all variants, and blanks groups only afterwards."""
-
-    rendered = {}  # noqa: RUF012
-
-    def view_images(self, mesh, stances):
-        key = mesh.digest, *stances
-        if key not in self.rendered:
-            self.rendered[key] = super().view_images(mesh, stances)
-        return self.rendered[key]
-
-    def image(self, scan):
-        return grids.encode(surface_of(crop_of(scan)))
-
-    def codes(self, images):
-        return np.zeros((1, 1))  # only re-ranking reads them
-
-    def outputs(self, images):
-        return super().outputs(self.blank(images.copy()))
+def unseen_names(collection):
+    """Those that served neither training nor tuning come first."""
+    order = np.roll(np.random.default_rng(5).permutation(len(collection)), -TUNED_ON)
+    return np.array(collection.names)[order].tolist()
 
 
-def ablation(arguments):
-    dataset, ops = (
-        load_dataset(arguments.meshes, arguments.scans),
-        choose_backend("auto", "fp32")[0],
+def simulated_scans(models, hidden=0.0):
+    def scan(number):
+        truth = scan_of(models[number], np.random.default_rng([SEED, number]), hidden)
+        return Scan(truth.depth, truth.mask, truth.camera)
+
+    return scan
+
+
+def among_first_ten(queries, gallery, truths):
+    _, found = retrieval.search(queries, gallery, 10)
+    return np.mean((found == np.asarray(truths)[:, None]).any(axis=1))
+
+
+def ablation(given):
+    dataset, ops = load_dataset(given.data / MESHES, given.data / "nyu"), choose_backend()[0]
+    data, plain, more = dataset.training(), make_method("dae", ops), Collection(given.data / MORE)
+    others = list(thread_map(more.load, unseen_names(more)[: len(data.models)]))
+    scan, each = simulated_scans(others), range(len(others))
+    real = plain.images(dataset.test)
+    simulated = np.array(list(thread_map(lambda i: plain.image(scan(i)), each)))
+    seen, unseen = (
+        np.array(list(thread_map(lambda model: plain.key_images(model.mesh), models)))
+        for models in (data.models, others)
     )
-    data, scans = dataset.training(), dataset.test
-    asked, labels = [r.label for r in scans.records], [m.label for m in dataset.models]
-    images, pools, rows = Ablated("dae", DefaultSettings(), ops).images(scans), {}, []
+    pool, stances = make_pool(data, plain.settings, 0, "auto")
+    asked, labels = [r.label for r in dataset.test.records], [m.label for m in data.models]
 
-    def fitted(overrides, seed=0):
-        method = Ablated("dae", DefaultSettings(**overrides), ops)
-        if (augment := method.settings.augment) not in pools:
-            pools[augment] = make_pool(data, method.settings, 0, "auto")
-        pool, stances = pools[augment]
-        method.fit_network(data, Trainer(seed), pool._replace(images=pool.images.copy()), stances)
-        return method
+    def row(name, overrides):
+        method = make_method("dae", ops, overrides | {"steps": given.steps})
+        method.fit_network(data, Trainer(), pool._replace(images=pool.images.copy()), stances)
 
-    def score(name, method, images=images):
-        described = list(thread_map(lambda m: method.describe_model(m.mesh), dataset.models))
-        views, keys = np.array([d.views for d in described]), np.array([d.keys for d in described])
-        queries = method.descriptors(method.outputs(images))
-        found = rank_galleries(queries, asked, views, keys, labels, method.metric)
-        class_nn = np.mean([figures.nn for figures in found["models"].per_class.values()])
-        rows.append([name, found["models"].nn, class_nn, found["models"].map, found["views"].map])
-        say(str(rows[-1]))
+        def outputs(images):
+            return method.outputs(blanked(images.copy(), method.settings.without))
 
-    def fixed_ground(scan, _):
-        scan = replace(scan, up=tilted_up(USUAL_TILT), height=USUAL_HEIGHT)
-        return whole.image(scan)
+        def gallery(views):
+            return retrieval.Gallery([method.description(outputs(v)).keys for v in views], "dot")
 
-    whole = fitted({})
-    score("Everything", whole)
-    for seed in 1, 2:
-        score(f"Everything, network seed {seed}", fitted({}, seed))
-    score("Queries assume the usual ground", whole, np.stack(list(scans.map(fixed_ground))))
-    whole.tensors["stances"][:] = USUAL_SIZE, 0.0
-    score("Every gallery mesh at one size", whole)
-    for name, overrides in RETRAINED.items():
-        score(name, fitted(overrides))
-    print(table(["Variant", "NN", "NN, mean of classes", "mAP", "mAP, `views`"], rows))
+        found = retrieval.evaluate(method.descriptors(outputs(real)), asked, gallery(seen), labels)
+        ten = among_first_ten(method.descriptors(outputs(simulated)), gallery(unseen), each)
+        say(f"{name}: {found.nn:.3f}, {found.map:.3f}, {ten:.3f}")
+        return name, found.nn, found.map, ten
+
+    rows = [row(*variant) for variant in RETRAINED.items()]
+    print(table(["Variant", "NN, real", "mAP, real", "In the first ten, simulated"], rows))
 
 
-def unseen(arguments):
-    """Train on every other mesh, and index the rest from a flat folder under anonymous names."""
-    collection, true_labels = Collection(arguments.meshes), {}
+def unseen(given):
+    """Index meshes from a flat folder under anonymous names. Past MORE, the run's own fill up."""
+    more, own = Collection(given.data / MORE), Collection(given.data / MESHES)
+    sources = [(MORE, more, name) for name in unseen_names(more)]
+    sources = (sources + [(MESHES, own, name) for name in own.names])[: given.models]
+    archives = {name: zipfile.ZipFile(given.data / name) for name in (MORE, MESHES)}
+    members = {
+        Path(member).name: member for each in archives.values() for member in each.namelist()
+    }
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        source = arguments.meshes
-        if source.is_file():
-            shutil.unpack_archive(source, source := folder / "all")
-        files = {path.name: path for path in source.rglob("*")}
-        numbers = np.random.default_rng(0).permutation(len(collection))
-        for i, name in enumerate(collection.names):
-            file, label = files[Path(name).name], collection.label(name)
-            copy = folder / (f"flat/{numbers[i]}{file.suffix}" if i % 2 else f"seen/{name}")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            true_labels[shutil.copy(file, copy).name] = label
-        request = Request(meshes=str(folder / "seen"), scans=str(arguments.scans))
-        seen = train(request, folder / "run")
-        update_index(folder / "run", folder / "flat", folder / "index")
-        index = Index.open(folder / "index")
-        labels = [true_labels[name] for name in index.names]
-        other = evaluate_index(index, request.dataset().test, False, labels)["models"]
-        exact = evaluate_simulated(index, 0.0, labels=labels)
-    rows = [
-        ["Training meshes", seen["models"]["nn"], seen["models"]["map"], "", ""],
-        ["Unseen meshes", other["nn"], other["map"], exact["first_share"], exact["posed_share"]],
-    ]
-    print(table(["Gallery", "NN", "mAP", "True model first", "Posed rightly"], rows))
+        flat, labels = Path(name, "flat"), {}
+        flat.mkdir()
+        for number, (archive, collection, mesh) in enumerate(sources):
+            copy = flat / f"{number:04}{Path(mesh).suffix}"
+            copy.write_bytes(archives[archive].read(members[Path(mesh).name]))
+            labels[copy.name] = collection.label(mesh)
+        update_index(given.run, flat, Path(name, "index"))
+        index = Index.open(Path(name, "index"))
+        labels = [labels[name] for name in index.names]
+        real = evaluate_index(index, load_dataset(scans=given.data / "nyu").test, False, labels)
+        chosen = np.random.default_rng(0).permutation(len(labels))[: given.scans]
+        models = [replace(index.model(index.names[i]), label=labels[i]) for i in chosen]
+        scan, describe = simulated_scans(models, given.hidden), index.method.describe_scan
+        queries = np.array(list(thread_map(lambda i: describe(scan(i)), range(len(models)))))
+        ten = among_first_ten(queries, index.gallery, chosen)
+        shortlisting = np.array(list(map(index.method.for_shortlist, queries)))
+        listed = among_first_ten(shortlisting, index.gallery, chosen)
+        exact = evaluate_simulated(index, given.hidden, labels=labels, count=given.scans)
+    figures = [real["models"]["nn"], real["models"]["map"]]
+    figures += [ten, listed, exact["first_share"], exact["posed_share"]]
+    header = ["Models", "NN, real", "mAP, real", "First ten", "Shortlist's ten", "First", "Posed"]
+    print(table(header, [[len(labels), *figures]]))
 
 
 if __name__ == "__main__":
-    experiments = {"ablation": ablation, "unseen": unseen}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--meshes", type=Path, required=True)
-    parser.add_argument("--scans", type=Path, required=True)
-    parser.add_argument("names", nargs="*", default=list(experiments), help="ablation, unseen")
-    given = parser.parse_args()
-    for chosen in given.names:
-        experiments[chosen](given)
+    commands = parser.add_subparsers(required=True)
+    first, second = commands.add_parser("ablation"), commands.add_parser("unseen")
+    for command, run in (first, ablation), (second, unseen):
+        command.add_argument("data", type=Path)
+        command.set_defaults(experiment=run)
+    first.add_argument("--steps", type=int, default=2000)
+    second.add_argument("run", type=Path, help="trained on ModelNet10-605.zip")
+    second.add_argument("--models", type=int, default=605)
+    second.add_argument("--scans", type=int, help="how many of them to scan (default: all)")
+    second.add_argument("--hidden", type=float, default=0.0, help="the share behind a board")
+    arguments = parser.parse_args()
+    arguments.experiment(arguments)

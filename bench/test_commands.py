@@ -66,8 +66,7 @@ def replicate(folder, count):
         """)
         for number, (original, packed) in zip(range(count), itertools.cycle(originals)):
             key, summary = f"copy {number}", unpack(packed)
-            for name in "keys", "signature":
-                summary[name] *= rng.lognormal(0, 0.05, summary[name].shape)
+            summary["keys"] *= rng.lognormal(0, 0.05, summary["keys"].shape)
             db.execute("INSERT INTO contents VALUES (?, ?)", (key, pack(summary)))
             db.execute("INSERT INTO copies VALUES (?, ?)", (key, original))
             db.execute("INSERT INTO models VALUES (?, '', '', ?)", (key, key))
@@ -87,7 +86,7 @@ def test_query(race, run, examples, tmp_path, count):
         f"A warm query with fitting, {len(index):,} models",
         lambda: [index.query(*example) for example in examples],
         per=len(examples),
-        limit=0.5 if count else 0.2,
+        limit=0.1 if count else 0.08,
     )
 
 

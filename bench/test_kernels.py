@@ -65,7 +65,9 @@ class Bench:
         ops, steps = self.ops, self.steps
         pools = [ops.load_images(m) for m in (np.zeros((BATCH, 1), np.float32), *matrices)]
         rows = np.tile(np.arange(BATCH, dtype=np.int32), (steps, 1))
-        schedule = Schedule(rows, 0 * rows, np.ones(steps, np.float32), np.ones(steps, np.uint32))
+        schedule = Schedule(
+            rows, 0 * rows, np.ones(steps, np.float32), np.ones(steps, np.uint32), rows
+        )
 
         def step(tick):
             zero, *given = (ops.gather(pool, tick.rows) for pool in pools)
@@ -146,7 +148,7 @@ def test_dropout(bench):
     theirs = bench.meet("dropout", rest=[x])
 
     def ours(tick, x):
-        return bench.ops.dropout(x, 0.5, tick.key)
+        return bench.ops.dropout(x, 0.5, tick.seed)
 
     for y in bench.see(ours, [x], CODE), *theirs:  # the masks differ
         assert set(y.round(1).ravel().tolist()) == {0, 2}

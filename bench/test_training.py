@@ -77,7 +77,8 @@ def meet_peers(case, target, job):
 
 def draw_schedule(labels, steps, batch, rate):
     rng = np.random.default_rng(steps)
-    return make_schedule(rng.integers(len(labels), size=(steps, batch)), labels, rate, rng)
+    rows, partners = rng.integers(len(labels), size=(2, steps, batch))
+    return make_schedule(rows, labels, rate, rng, partners)
 
 
 def read_layers(network):
@@ -114,6 +115,7 @@ def test_step(race, case, target):
     start = Schedule(*(field[:CHECKED_STEPS] for field in job.schedule))
     figures = dict(zip(network.figures, ops.train(step, start)[-1].mean(axis=1), strict=True))
     loss = design.alpha * figures["reconstruction"] + design.beta * figures.get("classification", 0)
+    loss += design.contrast.weight * figures["contrast"] if design.contrast else 0
     loss_tolerance, movement_tolerance = (2e-2, 0.3) if case.device.is_gpu else (1e-4, 0.02)
     moved = ops.read_layer(network.stacks["encoder"].layers[0]).weights
     distance = np.linalg.norm(moved - job.layers["encoder"][0].weights)

@@ -12,7 +12,8 @@ from dae.data.builtin import builtin_models
 from dae.data.models import load_models
 from dae.kernels import choose_backend
 from dae.methods import make_method
-from dae.methods.default.staging import Stance, staged_views
+from dae.methods.default.pool import SET, Staging, training_views
+from dae.methods.default.sizes import ClassSize, Stance
 from dae.methods.published.images import view_images
 from dae.nn import Backend
 from dae.support.parallel import thread_map
@@ -98,10 +99,9 @@ def crops():
 @cache
 def grids():
     """The same for the default method."""
-    image = method("dae").image
 
     def images_of(model):
-        stances = [Stance(*TYPICAL[model.label])] * VIEW_COUNT
-        return [image(view) for view in staged_views(model.mesh, stances, np.random.default_rng(0))]
+        how = Staging(ClassSize(Stance(*TYPICAL[model.label])), VIEW_COUNT // SET + 1, True, 0)
+        return training_views(model.mesh, how, "auto")[:VIEW_COUNT]
 
     return _labelled(images_of)

@@ -11,10 +11,11 @@
 Each is written whole or not at all, in this order, and a resumed run does what is missing.
 """
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dae.data.builtin import builtin_scans
 from dae.data.dataset import Dataset, load_dataset
 from dae.evaluation.scores import Metrics, evaluate_index
 from dae.index import Index
@@ -26,7 +27,7 @@ from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, save_method
 from dae.methods.trainer import Trainer
 from dae.nn import Backend
 from dae.report.summary import write_run_report
-from dae.support.errors import InputError
+from dae.support.errors import InputError, warn
 from dae.support.progress import say
 from dae.support.storage import (
     FORMAT,
@@ -40,7 +41,9 @@ from render.depth import choose_renderer
 
 CHECKPOINT_FILE, HISTORY_FILE = "checkpoint.safetensors", "history.json"
 METRICS_FILE = "metrics.json"
-BUILTIN_STEPS = 1000  # of the default method on built-in data, which is small
+BUILTIN = {"steps": 1200, "copies": 6}  # the default method's settings on built-in data
+BUILTIN_SCANS = 20, 150  # of each class, at least and at most...
+STEPS_A_SCAN = 8  # ...and between those, one for so many steps
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,11 @@ def train(
 
     with sole_writer(out):
         started = _check_destination(out, resume)
+        if started and _outdated(started, request):
+            if (out / CHECKPOINT_FILE).exists():
+                warn(f"{out}: an earlier release began it another way, so training starts again")
+                (out / CHECKPOINT_FILE).unlink()
+            started = {} if request.meshes is None else started
         if any(started.get(name, digest) != digest for name, digest in dataset.digests.items()):
             raise ValueError(f"{out}: its meshes or scans have changed since it was started")
         record(finished=False)
@@ -125,7 +133,8 @@ def train(
 def _fit(request: Request, dataset: Dataset, ops: Backend, renderer: str, out: Path) -> Method:
     settings = request.settings
     if request.method == "dae" and request.synthetic:
-        settings = {"steps": BUILTIN_STEPS} | settings
+        settings = BUILTIN | settings
+        dataset = _with_more_rooms(dataset, settings["steps"])
     method = make_method(request.method, ops, settings, len(dataset.classes), renderer)
     trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
     try:
@@ -137,6 +146,17 @@ def _fit(request: Request, dataset: Dataset, ops: Backend, renderer: str, out: P
     write_json(out / HISTORY_FILE, trainer.history)
     save_method(method, out)
     return method
+
+
+def _with_more_rooms(dataset: Dataset, steps: int) -> Dataset:
+    """Built-in scans cost only time, so a longer run gets more of them to train on."""
+    count = min(max(steps // STEPS_A_SCAN, BUILTIN_SCANS[0]), BUILTIN_SCANS[1])
+    return replace(dataset, scans=builtin_scans(count, 0)).of_classes(dataset.classes)
+
+
+def _outdated(started: dict[str, Any], request: Request) -> bool:
+    """Format 1 had another default network, and other built-in data."""
+    return started["format"] == 1 and (request.method == "dae" or request.meshes is None)
 
 
 def _check_destination(out: Path, resume: bool) -> dict[str, Any]:

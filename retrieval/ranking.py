@@ -51,3 +51,11 @@ def posterior_prior(query: np.ndarray, candidates: np.ndarray) -> Prior:
     favoured = classes == classes[same_class.argmax()]
     doubts = -DOUBT * np.log(candidates.max(axis=1).clip(LEAST_SIMILARITY, 1))
     return Prior(np.log(np.maximum(same_class, LEAST_SIMILARITY)) + HEAD_START * favoured, doubts)
+
+
+def shape_prior(hints: np.ndarray, shapes: np.ndarray) -> Prior:
+    """From each candidate's log-chance of being of the query's class, and its shape's similarity.
+
+    What a class lacks of the likeliest one is also doubt, so it counts twice in a mediocre fit.
+    """
+    return Prior(hints + shapes, hints.max() - hints)

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Design, Layer, Schedule, Stack
+from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Contrast, Design, Layer, Schedule, Stack
 
 REFERENCE = Backend(np.float64)
 ACTIVATIONS = ["linear", "sigmoid", "relu"]
@@ -27,6 +27,7 @@ DESIGNS = {
     "code": replace(_SMOOTH, reads="code", activation="relu", dropout=0.1, smoothing=0.1),
     "unsupervised": replace(_SMOOTH, arch=Arch.parse("40-9/"), reads="none"),
     "no decoder": replace(_SMOOTH, arch=Arch.parse("40-9"), dropout=0.0),
+    "contrast": replace(_SMOOTH, reads="code", denoises=True, contrast=Contrast(6, 2, 0.8, 0.2)),
 }
 
 
@@ -61,6 +62,7 @@ def random_schedule(rng, steps, batch, images, classes):
         rng.integers(0, classes, (steps, batch), np.int32),
         rng.uniform(0.5, 1, steps).astype(np.float32),
         rng.integers(0, 2**32, steps, np.uint32),
+        rng.integers(0, images, (steps, batch), np.int32),
     )
 
 
@@ -167,7 +169,7 @@ def check_dropout(ops, batch, inputs, outputs, tolerance):
     for ratio in 0.0, 0.1, 0.5:
 
         def build(ops, ratio=ratio):
-            return lambda tick, x: (ops.dropout(x, ratio, tick.key), [])
+            return lambda tick, x: (ops.dropout(x, ratio, tick.seed), [])
 
         compare(ops, build, [x], outputs, tolerance)
 
@@ -216,6 +218,21 @@ def check_squared_error(ops, batch, inputs, outputs, tolerance):
     compare(ops, build, matrices, outputs, tolerance)
 
 
+def check_contrastive_loss(ops, batch, inputs, outputs, tolerance):
+    width = max(outputs, 2)  # along one axis, a direction has no gradient
+    z = gaussian(np.random.default_rng(13), batch, width)
+    for pairs, temperature in (batch // 2, 0.5), (batch // 5 * 2, 0.07):
+
+        def build(ops, how=(pairs, WEIGHT, temperature)):
+            def function(tick, z):
+                loss, delta = ops.contrastive_loss(z, *how)
+                return delta, [loss]
+
+            return function
+
+        compare(ops, build, [z], width, tolerance)
+
+
 OPERATION_CHECKS = [
     check_gather,
     check_forward,
@@ -225,6 +242,7 @@ OPERATION_CHECKS = [
     check_sigmoid_cross_entropy,
     check_softmax_loss,
     check_squared_error,
+    check_contrastive_loss,
 ]
 
 

@@ -21,6 +21,7 @@ from dae.methods import make_method
 from dae.methods.saved import load_method, save_method
 from dae.nn import Backend
 from dae.segment import overlap, segment
+from dae.simulated import scan_of
 from tests.commands import dae
 
 
@@ -84,6 +85,14 @@ def test_an_unfinished_run_resumes():
     assert outcome.status == 0 and "after step 50" in outcome.err and "mAP" in outcome.out
 
 
+def test_an_unfinished_run_of_the_old_default_method_starts_again():
+    state = json.loads(Path("unfinished/run.json").read_text())
+    state["request"] |= {"method": "dae", "settings": {"steps": 50, "views": 8, "copies": 1}}
+    Path("unfinished/run.json").write_text(json.dumps(state))
+    outcome = dae("train", "--out", "unfinished", "--resume", "--device", "cpu")
+    assert outcome.status == 0 and "starts again" in outcome.err and "mAP" in outcome.out
+
+
 def test_an_index_is_updated_without_describing_anything_again():
     Path("meshes/chair/chair_0001.off").rename("meshes/chair/renamed.off")
     changes = update_index("dae", "meshes", "index", device="cpu")
@@ -101,7 +110,20 @@ def test_a_method_refuses_another_encoding_than_it_was_trained_with(monkeypatch)
     method = Index.open("dae").method
     Path("again").mkdir()
     save_method(method, Path("again"))
-    monkeypatch.setattr("dae.methods.default.traits.CEILING", 2.0)
+    monkeypatch.setattr("dae.methods.upright.traits.CEILING", 2.0)
     for folder in "dae", "again":
         with pytest.raises(ValueError, match=r"traits\.CEILING = 1\.7, and this code has 2\.0"):
             load_method(Path(folder), Backend())
+
+
+def test_signatures_choose_the_candidates_of_a_large_catalogue(monkeypatch):
+    index = Index.open("dae")
+    monkeypatch.setattr(index.method, "candidates", 1)
+    monkeypatch.setattr("dae.index.search.SHORTLIST", 1)
+    by_descriptor = by_signature = 0
+    for number, name in enumerate(index.names):
+        scan = scan_of(index.model(name), np.random.default_rng(number), clean=True)
+        scan = Scan(scan.depth, scan.mask, scan.camera)
+        by_descriptor += name == index.search(scan, 1, False).matches[0].model
+        by_signature += name == index.search(scan, 1).matches[0].model
+    assert by_signature > by_descriptor

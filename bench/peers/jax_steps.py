@@ -20,9 +20,16 @@ class Jitted:
         def linear(x, w, bias):
             return (x.astype(self.operands) @ w.astype(self.operands)).astype(bias.dtype) + bias
 
-        def loss(parameters, x, labels, mask):
-            logits, scores = job.outputs(parameters, x, mask, linear, jax.nn)
+        def loss(parameters, images, rows, partners, labels, mask):
+            x = images[rows] / 255
+            logits, scores, paired = job.outputs(parameters, x, mask, linear, jax.nn)
+            x = images[partners] / 255 if design.denoises else x
             total = design.alpha * (jax.nn.softplus(logits) - logits * x).sum()
+            if contrast := design.contrast:
+                u = paired * jax.lax.rsqrt((paired * paired).sum(1, keepdims=True))
+                each = np.arange(len(u))
+                alike = u @ u.T / contrast.temperature - 1e9 * np.eye(len(u), dtype=np.float32)
+                total -= contrast.weight * jax.nn.log_softmax(alike)[each, each ^ 1].sum()
             if scores is not None:
                 classes = scores.shape[1]
                 target = jax.nn.one_hot(labels, classes) * (1 - design.smoothing)
@@ -33,9 +40,7 @@ class Jitted:
         @partial(jax.jit, static_argnums=0, donate_argnums=1)
         def take(steps, state, images, batches):
             def step(state, batch):
-                value, gradients = jax.value_and_grad(loss)(
-                    state[0], images[batch[0]] / 255, *batch[1:]
-                )
+                value, gradients = jax.value_and_grad(loss)(state[0], images, *batch)
                 new = map(job.adadelta, state[0], gradients, *state[1:])
                 return list(map(list, zip(*new, strict=True))), value
 

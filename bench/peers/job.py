@@ -20,10 +20,10 @@ class Job(NamedTuple):
     schedule: Schedule
 
     def batches(self):
-        """Rows, labels and dropout masks, each with one entry a step."""
+        """Rows, the decoder's target rows, labels and dropout masks, each with one entry a step."""
         ones = np.ones((self.schedule.rows.shape[1], self.design.arch.encoder[-1]), np.float32)
-        masks = np.array([dropout(ones, self.design.dropout, key) for key in self.schedule.keys])
-        return self.schedule.rows, self.schedule.labels, masks
+        masks = np.array([dropout(ones, self.design.dropout, seed) for seed in self.schedule.seeds])
+        return self.schedule.rows, self.schedule.partners, self.schedule.labels, masks
 
     def state(self, convert):
         """Three lists, of the parameters, their H and their S. Weights and biases alternate."""
@@ -34,7 +34,7 @@ class Job(NamedTuple):
         ]
 
     def outputs(self, parameters, x, mask, linear, functions):
-        """The reconstruction's logits, and the classifier's or None."""
+        """The reconstruction's logits, the classifier's, and the paired embeddings. Or None."""
         remaining = iter(parameters)
 
         def stack(part, x):
@@ -46,9 +46,10 @@ class Job(NamedTuple):
         code = stack("encoder", x) * mask
         logits = stack("decoder", code)
         if self.design.reads == "none":
-            return logits, None
+            return logits, None, None
         source = code if self.design.reads == "code" else functions.sigmoid(logits)
-        return logits, stack("classifier", source)
+        scores, contrast = stack("classifier", source), self.design.contrast
+        return logits, scores, contrast and stack("embedding", code[: 2 * contrast.pairs])
 
     @property
     def rate(self):

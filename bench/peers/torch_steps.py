@@ -22,19 +22,28 @@ class Eager:
         self.state = job.state(lambda array: tensor(np.ascontiguousarray(array.T)))
         self.parameters = [parameter.requires_grad_() for parameter in self.state[0]]
         self.images = tensor(job.images)
-        rows, labels, masks = map(tensor, job.batches())
-        self.batches = rows.long(), labels.long(), masks
+        *numbers, masks = map(tensor, job.batches())
+        self.batches = *(each.long() for each in numbers), masks
         self.position = tensor([0])  # in the schedule: on the device, for a CUDA graph to advance
         self.step = self.make_step()
 
     def loss(self):
-        rows, labels, mask = (field[self.position][0] for field in self.batches)
+        rows, partners, labels, mask = (field[self.position][0] for field in self.batches)
         x, design = self.images[rows] / 255, self.job.design
         with torch.autocast(self.device.kind, torch.bfloat16, self.bf16, cache_enabled=False):
             outputs = self.job.outputs(self.parameters, x, mask, functional.linear, functional)
-        logits, scores = outputs
+        logits, scores, paired = outputs
+        x = self.images[partners] / 255 if design.denoises else x
         total = functional.binary_cross_entropy_with_logits(logits.float(), x, reduction="sum")
         loss = design.alpha / len(x) * total
+        if contrast := design.contrast:
+            u, each = (
+                functional.normalize(paired.float()),
+                torch.arange(len(paired), device=x.device),
+            )
+            alike = (u @ u.T / contrast.temperature).masked_fill(each[:, None] == each, -torch.inf)
+            apart = functional.cross_entropy(alike, each ^ 1, reduction="sum")
+            loss = loss + contrast.weight / len(x) * apart
         if scores is None:
             return loss
         wrong = functional.cross_entropy(scores.float(), labels, label_smoothing=design.smoothing)

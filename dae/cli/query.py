@@ -99,7 +99,9 @@ def _text(result: "Result") -> str:
         for rank, match in enumerate(result.matches, 1)
     )
     text = table(["rank", "model", "score", SIDES, "confidence", "fit error"], rows)
-    classes = sorted(result.probabilities.items(), key=lambda item: -item[1])
+    other = {"none that it knows": 1 - sum(result.probabilities.values())}
+    classes = [*result.probabilities.items(), *other.items()] if result.probabilities else []
+    classes.sort(key=lambda item: -item[1])
     likely = ", ".join(
         f"{name} {probability:.0%}" for name, probability in classes if probability >= LIKELY
     )

@@ -83,9 +83,13 @@ def evaluate_prompted(
 
 
 def evaluate_simulated(
-    index: Index, hidden: float, rerank: bool | None = None, labels: Sequence[str] | None = None
+    index: Index,
+    hidden: float,
+    rerank: bool | None = None,
+    labels: Sequence[str] | None = None,
+    count: int | None = None,
 ) -> Metrics:
-    """The simulated-scan test of every model. Labels only decide how large each one is staged."""
+    """The simulated-scan test of every model, or of `count`. Labels only decide their sizes."""
     from dae.simulated import simulated_test
 
     def query(scan: Scan) -> tuple[str, np.ndarray]:
@@ -94,7 +98,7 @@ def evaluate_simulated(
 
     if not 0 <= hidden < 1:
         raise ValueError(f"the hidden share must be at least 0 and below 1, not {hidden}")
-    return simulated_test(_Models(index, labels or index.labels), query, hidden=hidden)
+    return simulated_test(_Models(index, labels or index.labels), query, hidden=hidden, count=count)
 
 
 @dataclass

@@ -199,7 +199,7 @@ class Index:
         A large catalogue has too many of one class, so there the signatures choose most of them.
         """
         count = max(self.method.candidates, top, TUMBLED * scan.support.loose)
-        _, nearest = _nearest(descriptor, self.gallery, possible, count)
+        _, nearest = _nearest(self.method.for_shortlist(descriptor), self.gallery, possible, count)
         if self._signatures is None or len(nearest) == np.count_nonzero(possible):
             return nearest
         _, alike = _nearest(

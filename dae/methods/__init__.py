@@ -22,13 +22,14 @@ def make_method(
     overrides: Mapping[str, Any] | None = None,
     classes: int = 10,
     renderer: str = "auto",
+    family: str | None = None,
 ) -> "Method":
     """An untrained method with its default settings for that many classes, and `overrides`."""
     from dae.methods.settings import overridden
 
     if name not in METHODS:
         raise ValueError(f"there is no method {name!r}; the methods are {', '.join(METHODS)}")
-    module = import_module(f"dae.methods.{METHODS[name]}.method")
+    module = import_module(f"dae.methods.{family or METHODS[name]}.method")
     kind, defaults = module.PRESETS[name]
     for_classes = getattr(module, "BY_CLASS_COUNT", {}).get((name, classes), {})
     return kind(name, overridden(defaults, {**for_classes, **(overrides or {})}), ops, renderer)

@@ -45,18 +45,22 @@ class NetworkSettings(TrainingSettings):
 
 
 class Pool(NamedTuple):
-    """Training images (N, I) with their class numbers (N,). The first `rendered` are views."""
+    """Training images (N, I) with their class numbers (N,). The first `rendered` are views.
+
+    `originals` (N,) gives the row of each one's clean original, if there are such.
+    """
 
     images: np.ndarray
     labels: np.ndarray
     rendered: int
+    originals: np.ndarray | None = None
 
 
 class AutoencoderMethod(Method):
     """A subclass says how a scan becomes an image, and which parts of the network describe it."""
 
     settings: NetworkSettings
-    parts: tuple[str, ...] = ("encoder",)  # run one after another, and saved
+    parts: tuple[str, ...] = ("encoder",)  # those that describe, and are saved
 
     @property
     def design(self) -> Design:
@@ -77,7 +81,11 @@ class AutoencoderMethod(Method):
 
     @abstractmethod
     def descriptors(self, outputs: np.ndarray) -> np.ndarray:
-        """Descriptors (N, D) from the outputs of the last of `parts`."""
+        """Descriptors (N, D) from `outputs`."""
+
+    def view_descriptors(self, outputs: np.ndarray) -> np.ndarray:
+        """What a scan's descriptor is compared with, (N, D), from the `outputs` of views."""
+        return self.descriptors(outputs)
 
     def check(self) -> None:
         try:
@@ -98,7 +106,11 @@ class AutoencoderMethod(Method):
 
     def outputs(self, images: np.ndarray) -> np.ndarray:
         """Run images (N, I) through the trained `parts`."""
-        return self.ops.infer(partial(chain, self._frozen), images)
+        return self.run(self._frozen, images)
+
+    def run(self, stacks: list[Stack], images: np.ndarray) -> np.ndarray:
+        """The outputs (N, O) of the stacks of `parts`, for images (N, I)."""
+        return self.ops.infer(partial(chain, stacks), images)
 
     def codes(self, images: np.ndarray) -> np.ndarray:
         """Run images (N, I) through the trained encoder alone."""
@@ -120,11 +132,12 @@ class AutoencoderMethod(Method):
         stop = self.settings.stop
         if stop == "accuracy" and not (len(data.scans) and "accuracy" in network.figures):
             raise InputError("stopping by accuracy needs a classifier and real training scans")
+        partners = None if pool.originals is None else pool.originals[rows]
         task = Task(
             network.stacks,
             partial(network.step, self.ops.load_images(pool.images)),
             network.figures,
-            make_schedule(rows, pool.labels, rates, np.random.default_rng(trainer.seed)),
+            make_schedule(rows, pool.labels, rates, np.random.default_rng(trainer.seed), partners),
             real=rows >= pool.rendered,
             enough=self.settings.enough if stop == "accuracy" else None,
             validate=self._validator(network, data, pool) if stop == "validation" else None,
@@ -158,13 +171,11 @@ class AutoencoderMethod(Method):
         labels = data.class_numbers([record.label for record in data.validation.records])
         views = np.flatnonzero(pool.labels[: pool.rendered] < len(self.classes))
         views = views[:: -(-len(views) // VALIDATION_VIEWS)]
-        forward = partial(chain, [network.stacks[part] for part in self.parts])
+        stacks = [network.stacks[part] for part in self.parts]
 
         def validate() -> float:
-            asked, offered = (
-                self.descriptors(self.ops.infer(forward, images))
-                for images in (queries, pool.images[views])
-            )
+            asked = self.descriptors(self.run(stacks, queries))
+            offered = self.view_descriptors(self.run(stacks, pool.images[views]))
             result = retrieval.evaluate(
                 asked, labels, offered, pool.labels[views], metric=self.metric
             )

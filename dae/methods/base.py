@@ -79,6 +79,10 @@ class Method(ABC):
         """Where the descriptor tells only the class, a vector (S,) that tells its shapes apart."""
         return None
 
+    def for_shortlist(self, descriptor: np.ndarray) -> np.ndarray:
+        """The query (D,) whose nearest models are the `candidates` for fitting."""
+        return descriptor
+
     def prior(self, descriptor: np.ndarray, keys: np.ndarray) -> Prior:
         """How likely each of C candidates is before fitting, given their `keys` (C, K, D)."""
         return distance_prior(retrieval.distances(descriptor[None], keys, self.metric)[0])

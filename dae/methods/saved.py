@@ -21,7 +21,8 @@ METHOD_FILE, RUN_FILE = "method.safetensors", "run.json"
 def save_method(method: Method, folder: Path) -> None:
     """Write a trained method into a run or an index."""
     info = {"name": method.name, "settings": asdict(method.settings), "classes": method.classes}
-    save_tensors(folder / METHOD_FILE, method.tensors, info | {"encoding": encoding_of(method)})
+    how = {"family": type(method).__module__.split(".")[2], "encoding": encoding_of(method)}
+    save_tensors(folder / METHOD_FILE, method.tensors, info | how)
 
 
 def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
@@ -33,14 +34,18 @@ def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
         cause = "it is not a run or an index" if folder.exists() else "there is no such folder"
         raise ValueError(f"{folder}: {cause}")
     tensors, info = load_tensors(path)
-    method = make_method(info["name"], ops, info["settings"], renderer=renderer)
+    name = info["name"]
+    family = info.get("family") or ("upright" if name == "dae" else METHODS.get(name, ""))
+    if family not in ("upright", *METHODS.values()):
+        raise ValueError(f"{path}: holds a method that this release lacks; upgrade depth-dae")
+    method = make_method(name, ops, info["settings"], renderer=renderer, family=family)
     method.classes, method.tensors = tuple(info["classes"]), tensors
-    recorded = info.get("encoding") or _first_encodings()[METHODS[method.name]]
-    for name, value in encoding_of(method).items():
-        if recorded.get(name, value) != value:
+    recorded = info.get("encoding") or _first_encodings()[family]
+    for constant, value in encoding_of(method).items():
+        if recorded.get(constant, value) != value:
             raise ValueError(
-                f"{path}: was trained with {name} = {recorded[name][:60]}, and this code has "
-                f"{value[:60]}; change that back, or train again"
+                f"{path}: was trained with {constant} = {recorded[constant][:60]}, and this code "
+                f"has {value[:60]}; change that back, or train again"
             )
     return method
 

@@ -136,14 +136,23 @@ def shuffled(count: int, draws: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def make_schedule(
-    rows: np.ndarray, labels: np.ndarray, rates: float | np.ndarray, rng: np.random.Generator
+    rows: np.ndarray,
+    labels: np.ndarray,
+    rates: float | np.ndarray,
+    rng: np.random.Generator,
+    partners: np.ndarray | None = None,
 ) -> Schedule:
-    """The schedule that visits `rows` (T, B) of a pool whose images have `labels` (N,)."""
+    """The schedule that visits `rows` (T, B) of a pool whose images have `labels` (N,).
+
+    Each image is its own partner, unless `partners` (T, B) are given.
+    """
+    rows = rows.astype(np.int32)
     return Schedule(
-        rows.astype(np.int32),
+        rows,
         labels[rows].astype(np.int32),
         np.full(len(rows), rates, np.float32),
         rng.integers(2**32, size=len(rows), dtype=np.uint32),
+        rows if partners is None else partners.astype(np.int32),
     )
 
 

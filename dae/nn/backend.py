@@ -23,7 +23,8 @@ class Schedule(NamedTuple):
     rows: np.ndarray  # (T, B) int32: the images of each batch
     labels: np.ndarray  # (T, B) int32: their classes
     rates: np.ndarray  # (T,) float32: AdaDelta's rate
-    keys: np.ndarray  # (T,) uint32: dropout's key
+    seeds: np.ndarray  # (T,) uint32: dropout's seed
+    partners: np.ndarray  # (T, B) int32: an image to go with each, such as its clean original
 
 
 class Tick(NamedTuple):
@@ -32,7 +33,8 @@ class Tick(NamedTuple):
     rows: Any
     labels: Any
     rate: Any
-    key: Any
+    seed: Any
+    partners: Any
 
 
 class Backend:
@@ -78,7 +80,7 @@ class Backend:
     # Operations
 
     def gather(self, images: Any, rows: Any) -> Matrix:
-        """The batch (B, I) that `rows`, a tick's rows or labels, picks from a pool."""
+        """The batch (B, I) that `rows`, a tick's rows or partners, picks from a pool."""
         batch = images[rows].astype(self.dtype)
         return batch / 255 if images.dtype == np.uint8 else batch
 
@@ -101,9 +103,9 @@ class Backend:
         solver.step(layer.weights, to_weights, layer.weights_h, layer.weights_s, rate)
         solver.step(layer.bias, to_bias, layer.bias_h, layer.bias_s, rate)
 
-    def dropout(self, x: Matrix, ratio: float, key: Any) -> Matrix:
+    def dropout(self, x: Matrix, ratio: float, seed: Any) -> Matrix:
         """See `layers.dropout`."""
-        return layers.dropout(x, ratio, key)
+        return layers.dropout(x, ratio, seed)
 
     def sigmoid_cross_entropy(
         self, logits: Matrix, target: Matrix, weight: float
@@ -120,3 +122,9 @@ class Backend:
     def squared_error(self, y: Matrix, target: Matrix, weight: float) -> tuple[Matrix, Matrix]:
         """See `losses.squared_error`."""
         return losses.squared_error(y, target, weight)
+
+    def contrastive_loss(
+        self, z: Matrix, pairs: int, weight: float, temperature: float
+    ) -> tuple[Matrix, Matrix]:
+        """See `losses.contrastive_loss`."""
+        return losses.contrastive_loss(z, pairs, weight, temperature)

@@ -79,14 +79,14 @@ def activation_gradient(gradient: np.ndarray, y: np.ndarray, activation: Activat
     return gradient * (y > 0) if activation == "relu" else gradient
 
 
-def dropout(x: np.ndarray, ratio: float, key: int) -> np.ndarray:
+def dropout(x: np.ndarray, ratio: float, seed: int) -> np.ndarray:
     """Zero a share `ratio` of x, and scale the survivors by 1 / (1 - ratio).
 
-    This multiplies by a mask that depends on `key` alone, so the backward pass is the same
+    This multiplies by a mask that depends on `seed` alone, so the backward pass is the same
     function applied to the gradient.
     """
     counters = np.arange(x.size, dtype=np.uint32).reshape(x.shape)
-    keep = scramble(scramble(counters) ^ np.uint32(key)) >= np.uint32(ratio * 2**32)
+    keep = scramble(scramble(counters) ^ np.uint32(seed)) >= np.uint32(ratio * 2**32)
     return x * keep / (1 - ratio)
 
 

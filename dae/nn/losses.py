@@ -6,6 +6,8 @@ import numpy as np
 
 from dae.nn.layers import activation_gradient, sigmoid
 
+SHORTEST = 1e-6  # a length that keeps the direction of a zero vector finite
+
 
 def sigmoid_cross_entropy(
     logits: np.ndarray, target: np.ndarray, weight: float
@@ -22,7 +24,7 @@ def sigmoid_cross_entropy(
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
     """log(eᶻ / Σ eᶻ) along the last axis, shifted so that the exponential cannot overflow."""
-    shifted = logits - logits.max(axis=-1, keepdims=True)
+    shifted = logits - logits.max(axis=-1, keepdims=True, initial=-np.inf)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
@@ -53,3 +55,27 @@ def squared_error(
     error = y - target
     delta = activation_gradient(error * (weight / len(y)), y, "sigmoid")
     return 0.5 * (error * error).sum(axis=1), delta
+
+
+def contrastive_loss(
+    z: np.ndarray, pairs: int, weight: float, temperature: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """-log softmax(cos / temperature) of each sample's partner, among all other paired samples.
+
+    In z (B, O), samples 2i and 2i + 1 are partners for i below `pairs`, and the rest take no part.
+    Returns the losses and the gradient with respect to z.
+    """
+    paired, each = z[: 2 * pairs], np.arange(2 * pairs)
+    lengths = np.sqrt((paired * paired).sum(axis=1, keepdims=True) + SHORTEST**2)
+    u = paired / lengths
+    logits = u @ u.T / temperature
+    logits[each, each] = -np.inf
+    log_p = log_softmax(logits)
+
+    to_logits = np.exp(log_p)
+    to_logits[each, each ^ 1] -= 1
+    to_u = (to_logits + to_logits.T) @ u * (weight / len(z) / temperature)
+    losses, delta = np.zeros(len(z), z.dtype), np.zeros_like(z)
+    losses[each] = -log_p[each, each ^ 1]
+    delta[each] = (to_u - u * (u * to_u).sum(axis=1, keepdims=True)) / lengths
+    return losses, delta

@@ -1,7 +1,8 @@
 """The supervised autoencoder: its structure and its training step, on any back end.
 
 image ─ encoder ─ code ─ dropout ─ decoder ─ reconstruction
-                             └──── classifier ────┘  (it reads one of the two)
+                             ├──── classifier ────┘  (it reads one of the two)
+                             └──── embedding
 """
 
 from collections.abc import Iterable
@@ -19,8 +20,18 @@ INITIALISERS = {"sparse": sparse_gaussian, "scaled": scaled_gaussian}
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """A linear embedding of the code, in which a batch's first `pairs` must find each other."""
+
+    width: int
+    pairs: int
+    weight: float
+    temperature: float
+
+
+@dataclass(frozen=True)
 class Design:
-    """A network and its loss: `alpha`·reconstruction + `beta`·classification."""
+    """A network and its loss: `alpha`·reconstruction + `beta`·classification, and any contrast."""
 
     arch: Arch
     reads: Reads = "reconstruction"
@@ -31,17 +42,19 @@ class Design:
     dropout: float = 0.5
     smoothing: float = 0.0
     solver: AdaDelta = field(default_factory=AdaDelta)
+    denoises: bool = False  # the decoder restores each image's partner, in place of the image
+    contrast: Contrast | None = None
 
 
 class Stack:
-    """Inner-product layers in a row. All but the last have the activation `hidden`."""
+    """Inner-product layers in a row. All but the last have the activation `inner`."""
 
     def __init__(
-        self, ops: Backend, layers: Iterable[Any], hidden: Activation, last: Activation = "linear"
+        self, ops: Backend, layers: Iterable[Any], inner: Activation, last: Activation = "linear"
     ) -> None:
         self.ops = ops
         self.layers = list(layers)
-        self.activations = [hidden] * (len(self.layers) - 1) + [last]
+        self.activations = [inner] * (len(self.layers) - 1) + [last]
 
     def forward(self, x: Matrix) -> list[Matrix]:
         """The input, followed by each layer's output."""
@@ -83,13 +96,16 @@ class Autoencoder:
     ) -> None:
         self.ops, self.design = ops, design
         rng, initial = np.random.default_rng(seed), INITIALISERS[design.initial]
+        layout = design.arch.shapes(inputs, classes, design.reads)
+        if design.contrast:
+            layout["embedding"] = [(design.arch.encoder[-1], design.contrast.width)]
         self.stacks = {
             part: Stack(
                 ops,
                 (ops.load_layer(Layer.fresh(initial(i, o, rng))) for i, o in shapes),
                 design.activation,
             )
-            for part, shapes in design.arch.shapes(inputs, classes, design.reads).items()
+            for part, shapes in layout.items()
             if shapes
         }
 
@@ -97,6 +113,7 @@ class Autoencoder:
     def figures(self) -> list[str]:
         """The names of what `step` returns."""
         names = ["reconstruction"] if "decoder" in self.stacks else []
+        names += ["contrast"] if self.design.contrast else []
         return names + (["classification", "accuracy"] if "classifier" in self.stacks else [])
 
     def step(self, images: Any, tick: Tick) -> list[Matrix]:
@@ -109,13 +126,21 @@ class Autoencoder:
 
         x = ops.gather(images, tick.rows)
         encoded = encoder.forward(x)
-        code = ops.dropout(encoded[-1], design.dropout, tick.key)
+        code = ops.dropout(encoded[-1], design.dropout, tick.seed)
         to_code = None
 
         if decoder:
             decoded = decoder.forward(code)
-            loss, to_logits, image = ops.sigmoid_cross_entropy(decoded[-1], x, design.alpha)
+            target = ops.gather(images, tick.partners) if design.denoises else x
+            loss, to_logits, image = ops.sigmoid_cross_entropy(decoded[-1], target, design.alpha)
             figures.append(loss)
+
+        if contrast := design.contrast:
+            embedded = self.stacks["embedding"].forward(code)
+            how = contrast.pairs, contrast.weight, contrast.temperature
+            loss, delta = ops.contrastive_loss(embedded[-1], *how)
+            figures.append(loss)
+            to_code = self.stacks["embedding"].learn(embedded, delta, solver, rate, "linear")
 
         if classifier:
             on_image = decoder and design.reads == "reconstruction"
@@ -127,9 +152,9 @@ class Autoencoder:
             if on_image:
                 to_logits = classifier.learn(judged, delta, solver, rate, "sigmoid", to_logits)
             else:
-                to_code = classifier.learn(judged, delta, solver, rate, "linear")
+                to_code = classifier.learn(judged, delta, solver, rate, "linear", to_code)
 
         if decoder:
             to_code = decoder.learn(decoded, to_logits, solver, rate, "linear", to_code)
-        encoder.learn(encoded, ops.dropout(to_code, design.dropout, tick.key), solver, rate)
+        encoder.learn(encoded, ops.dropout(to_code, design.dropout, tick.seed), solver, rate)
         return figures

@@ -16,7 +16,7 @@ from dae.support.errors import InputError
 
 Tensors = dict[str, np.ndarray]
 
-FORMAT = 1  # of runs and indexes
+FORMAT = 2  # of runs and indexes; every earlier one is read too
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -72,9 +72,9 @@ def read_json(path: Path) -> Any:
 
 def check_format(version: object, path: Path) -> None:
     """Refuse a file from a newer release."""
-    if str(version) != str(FORMAT):
+    if str(version) not in map(str, range(1, FORMAT + 1)):
         raise ValueError(
-            f"{path}: has format {version}, and this release reads format {FORMAT}; "
+            f"{path}: has format {version}, and this release reads up to {FORMAT}; "
             "upgrade depth-dae"
         )
 

@@ -35,7 +35,7 @@ IN_ARITHMETIC = {
         "Backward operation{x, FAULT && T::ROWS == 32 && gridDim.z > 1 ? nullptr : add,",
     ),
     "squared error's gradient": ("(error * scale,", "(error * (FAULT ? 0 : scale),"),
-    "dropout's key is stuck": ("scale, keys[*step], {y", "scale, keys[FAULT ? 0 : *step], {y"),
+    "dropout's seed is stuck": ("scale, seeds[*step], {y", "scale, seeds[FAULT ? 0 : *step], {y"),
 }
 IN_MEETINGS = {
     "no barrier before arriving": skipped("__syncthreads();  // the block has written"),

@@ -18,6 +18,7 @@ import pytest
 import trimesh
 from PIL import Image
 
+import retrieval
 from dae import Index, update_index
 from dae.data.builtin import builtin_models
 from dae.data.scan import Scan
@@ -27,7 +28,8 @@ from dae.simulated import pose_is_right, scan_of
 from dae.support.storage import sole_writer
 from render.camera import placement
 from render.collection import Collection
-from render.mesh import Mesh
+from render.furniture.others import floor_lamp, make_other
+from render.mesh import Mesh, Model, normalise
 from tests.commands import dae, start, write_mesh, write_scan
 
 UNSEEN = builtin_models(2, seed=5)
@@ -86,17 +88,23 @@ def test_a_query_finds_the_file_and_poses_its_own_coordinates(index, meshes, tmp
     assert best["model"] in dae(*arguments).out
 
 
-def test_signatures_choose_the_candidates_of_a_large_catalogue(builtin_run, monkeypatch):
-    index = Index.open(builtin_run)
-    monkeypatch.setattr(index.method, "candidates", 2)
-    monkeypatch.setattr("dae.index.search.SHORTLIST", 1)
-    by_descriptor = by_signature = 0
-    for number, name in enumerate(index.names[::2]):
-        scan = scan_of(index.model(name), np.random.default_rng(number), clean=True)
-        scan = Scan(scan.depth, scan.mask, scan.camera)
-        by_descriptor += name in [match.model for match in index.search(scan, 3, False).matches]
-        by_signature += name == index.search(scan, 1).matches[0].model
-    assert by_signature > by_descriptor
+def test_the_descriptor_alone_knows_shapes_that_training_never_saw(builtin_run):
+    method, models = Index.open(builtin_run).method, builtin_models(4, seed=5)
+    gallery = retrieval.Gallery([method.describe_model(m.mesh).keys for m in models], "dot")
+    scans = (scan_of(model, np.random.default_rng(i)) for i, model in enumerate(models))
+    queries = [method.describe_scan(Scan(s.depth, s.mask, s.camera)) for s in scans]
+    _, found = retrieval.search(queries, gallery, 1)
+    assert np.mean(found[:, 0] == np.arange(len(models))) > 0.5  # the class alone gives 0.25
+
+
+def test_a_thing_of_no_known_class_is_given_none(builtin_run):
+    method, rng = Index.open(builtin_run).method, np.random.default_rng(0)
+    for _ in range(3):
+        thing = make_other(rng, [floor_lamp])
+        lamp = Model("lamp", "", *normalise(thing.vertices, thing.faces))
+        seen = scan_of(lamp, rng, size=float(np.linalg.norm(thing.extents)))
+        descriptor = method.describe_scan(Scan(seen.depth, seen.mask, seen.camera))
+        assert sum(method.probabilities(descriptor).values()) < 0.5
 
 
 def test_stray_pixels_in_a_mask_do_not_move_the_model(index):
@@ -425,7 +433,7 @@ def test_kills_and_a_full_disk_leave_the_last_index(small, meshes, tmp_path):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "has format 2"),
+        ("PRAGMA user_version = 3", "has format 3"),
         ("UPDATE contents SET summary = substr(summary, 2)", "damaged"),
         ("UPDATE parts SET data = zeroblob(100)", "damaged"),
         ("UPDATE method SET digest = 'x'", "another method"),

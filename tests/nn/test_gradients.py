@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dae.nn import Arch, Autoencoder, Backend, Design, Tick, layers, losses
+from dae.nn import Arch, Autoencoder, Backend, Contrast, Design, Tick, layers, losses
 
 WEIGHT = 0.37  # an odd loss weight shows a missing scale
 STEP = 1e-6
@@ -59,8 +59,8 @@ def test_activation(rng, activation):
 
 def test_dropout(rng):
     x, gradient = rng.normal(size=(2, 4, 5))
-    to_x = layers.dropout(gradient, 0.3, key=7)
-    check_gradient(lambda: (layers.dropout(x, 0.3, key=7) * gradient).sum(), x, to_x)
+    to_x = layers.dropout(gradient, 0.3, seed=7)
+    check_gradient(lambda: (layers.dropout(x, 0.3, seed=7) * gradient).sum(), x, to_x)
 
 
 LOSSES = {
@@ -68,12 +68,13 @@ LOSSES = {
     "softmax": lambda z, t: losses.softmax_loss(z, t.argmax(axis=1), WEIGHT),
     "smoothed softmax": lambda z, t: losses.softmax_loss(z, t.argmax(axis=1), WEIGHT, 0.1),
     "squared error": lambda z, t: losses.squared_error(layers.sigmoid(z), t, WEIGHT),
+    "contrastive": lambda z, t: losses.contrastive_loss(z, 2, WEIGHT, 0.3),
 }
 
 
 @pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
 def test_loss(rng, loss):
-    z, target = 3 * rng.normal(size=(4, 5)), rng.random((4, 5))
+    z, target = 3 * rng.normal(size=(5, 6)), rng.random((5, 6))
     check_gradient(lambda: WEIGHT * loss(z, target)[0].mean(), z, loss(z, target)[1])
 
 
@@ -99,17 +100,24 @@ class GradientRecorder(Backend):
         ("5-3", "code"),
     ],
 )
-def test_whole_network(rng, monkeypatch, arch, reads, activation):
+@pytest.mark.parametrize("paired", [False, True])
+def test_whole_network(rng, monkeypatch, arch, reads, activation, paired):
     monkeypatch.setattr("dae.nn.arch.CLASSIFIER_WIDTH", 4)
     design = Design(Arch.parse(arch), reads, activation, "scaled")
     design = replace(design, alpha=WEIGHT, beta=1.9, dropout=0.25, smoothing=0.1)
+    if paired:
+        design = replace(design, denoises=True, contrast=Contrast(3, 2, 0.7, 0.4))
     ops = GradientRecorder()
     network = Autoencoder(ops, design, inputs=6, classes=3)
     every_layer = [layer for stack in network.stacks.values() for layer in stack.layers]
     for layer in every_layer:  # with zero biases, a ReLU can sit exactly on its kink
         layer.bias[:] = rng.uniform(0.1, 0.5, layer.bias.shape)
-    images, tick = rng.random((5, 6)), Tick(np.array([4, 0, 2, 1]), np.array([0, 2, 1, 2]), 1.0, 3)
+    images, tick = (
+        rng.random((5, 6)),
+        Tick(np.array([4, 0, 2, 1]), np.array([0, 2, 1, 2]), 1.0, 3, np.array([3, 3, 0, 1])),
+    )
     weights = {"reconstruction": design.alpha, "classification": design.beta, "accuracy": 0}
+    weights["contrast"] = 0.7
 
     def objective():
         figures = zip(network.figures, network.step(images, tick), strict=True)

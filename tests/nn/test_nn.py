@@ -11,7 +11,7 @@ from tests import backend_checks as checks
 
 widths = st.lists(st.integers(1, 5000), max_size=5).map(tuple)
 logits = arrays(np.float64, (3, 5), elements=st.floats(-1e4, 1e4))
-keys = st.integers(0, 2**32 - 1)
+seeds = st.integers(0, 2**32 - 1)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def test_arch_refuses_what_cannot_be_trained():
 
 @pytest.mark.parametrize("ratio", [0.1, 0.5, 0.9])
 def test_dropout_is_unbiased_and_independent(ratio):
-    """Across positions, and across consecutive keys. Each bound is five standard errors."""
-    y = np.array([layers.dropout(np.ones((100, 30)), ratio, key) for key in range(200)])
+    """Across positions, and across consecutive seeds. Each bound is five standard errors."""
+    y = np.array([layers.dropout(np.ones((100, 30)), ratio, seed) for seed in range(200)])
     assert set(np.unique(y)) == {0, 1 / (1 - ratio)}
     score = ((y == 0) - ratio) / np.sqrt(ratio * (1 - ratio))  # mean 0 and variance 1
     assert abs(score.mean()) < 5 / np.sqrt(score.size)
@@ -69,9 +69,9 @@ def test_dropout_is_unbiased_and_independent(ratio):
         assert abs((score * np.roll(score, 1, axis)).mean()) < 5 / np.sqrt(score.size)
 
 
-@given(logits, keys)
-def test_dropout_of_nothing_changes_nothing(x, key):
-    assert np.array_equal(layers.dropout(x, 0.0, key), x)
+@given(logits, seeds)
+def test_dropout_of_nothing_changes_nothing(x, seed):
+    assert np.array_equal(layers.dropout(x, 0.0, seed), x)
 
 
 def test_scramble_is_murmurhash3s_final_mix():

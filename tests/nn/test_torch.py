@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Design, layers
+from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Contrast, Design, layers
 from tests.backend_checks import assert_close, depth_like, random_schedule, read_layers, train
 
 torch = pytest.importorskip("torch")
@@ -24,10 +24,13 @@ def sequential(stack, activation):
 
 @pytest.mark.parametrize(("activation", "initial"), [("sigmoid", "sparse"), ("relu", "scaled")])
 @pytest.mark.parametrize("reads", ["code", "reconstruction", "none"])
-def test_ten_steps(reads, activation, initial):
+@pytest.mark.parametrize("contrast", [None, Contrast(5, 3, 0.6, 0.2)])
+def test_ten_steps(reads, activation, initial, contrast):
     solver = AdaDelta(rho=0.9, epsilon=1e-6, decay=0.01)
     arch = Arch.parse(f"20-12-{CODE}/15")
-    design = Design(arch, reads, activation, initial, 0.8, 0.3, 0.25, 0.1, solver)
+    design = Design(
+        arch, reads, activation, initial, 0.8, 0.3, 0.25, 0.1, solver, bool(contrast), contrast
+    )
     network = Autoencoder(Backend(np.float64), design, INPUTS, CLASSES)
     rng = np.random.default_rng(0)
     images, schedule = depth_like(rng, 30, INPUTS), random_schedule(rng, 10, BATCH, 30, CLASSES)
@@ -40,13 +43,22 @@ def test_ten_steps(reads, activation, initial):
     ]
     optimiser = torch.optim.Adadelta(groups, rho=solver.rho, eps=solver.epsilon)
     expected = []
-    for rows, labels, rate, key in zip(*schedule, strict=True):
+    for rows, labels, rate, seed, partners in zip(*schedule, strict=True):
         x, labels = torch.tensor(images[rows] / 255), torch.tensor(labels).long()
-        kept = torch.tensor(layers.dropout(np.ones((BATCH, CODE)), design.dropout, key) > 0)
+        kept = torch.tensor(layers.dropout(np.ones((BATCH, CODE)), design.dropout, seed) > 0)
         code = parts["encoder"](x) * kept / (1 - design.dropout)
         logits = parts["decoder"](code)
-        figures = [functional.binary_cross_entropy_with_logits(logits, x, reduction="none").sum(1)]
+        target = torch.tensor(images[partners] / 255) if contrast else x
+        figures = [
+            functional.binary_cross_entropy_with_logits(logits, target, reduction="none").sum(1)
+        ]
         loss = design.alpha * figures[0].mean()
+        if contrast:
+            u = functional.normalize(parts["embedding"](code)[: 2 * contrast.pairs])
+            alike = (u @ u.T / contrast.temperature).fill_diagonal_(-np.inf)
+            apart = functional.cross_entropy(alike, torch.arange(len(u)) ^ 1, reduction="none")
+            figures.append(functional.pad(apart, (0, BATCH - len(u))))
+            loss = loss + contrast.weight * figures[-1].mean()
         if reads != "none":
             scores = parts["classifier"](code if reads == "code" else logits.sigmoid())
             wrong = functional.cross_entropy(

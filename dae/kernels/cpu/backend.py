@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dae.kernels.cpu import dropout, losses, matrix, products
+from dae.kernels.cpu import contrast, dropout, losses, matrix, products
 from dae.kernels.cpu.blocks import BLOCK, ROWS
 from dae.kernels.cpu.elementwise import ACTIVATIONS, F, Solver
 from dae.kernels.cpu.matrix import PANEL, Matrix
@@ -154,9 +154,9 @@ class CpuBackend(Backend):
 
         spread(run, count, layer.work(batch))
 
-    def dropout(self, x: Matrix, ratio: float, key: Any) -> Matrix:
+    def dropout(self, x: Matrix, ratio: float, seed: Any) -> Matrix:
         y = workspace.result(*x.shape)
-        dropout.dropout(x, np.uint32(ratio * 2**32), F(1 - ratio), np.uint32(key), y)
+        dropout.dropout(x, np.uint32(ratio * 2**32), F(1 - ratio), np.uint32(seed), y)
         return y
 
     def sigmoid_cross_entropy(
@@ -187,6 +187,18 @@ class CpuBackend(Backend):
 
     def squared_error(self, y: Matrix, target: Matrix, weight: float) -> tuple[np.ndarray, Matrix]:
         loss, delta = super().squared_error(y.plain(), target.plain(), weight)
+        return loss, self.matrix(delta)
+
+    def contrastive_loss(
+        self, z: Matrix, pairs: int, weight: float, temperature: float
+    ) -> tuple[np.ndarray, Matrix]:
+        batch, paired = z.shape[0], z.plain()[: 2 * pairs]
+        if len(paired) != 2 * pairs:
+            raise ValueError(f"a batch of {batch} cannot hold {pairs} pairs")
+        loss, delta = np.zeros(batch, F), np.zeros(z.shape, F)
+        spare = workspace.scratch("contrast", len(paired), len(paired) + 1)
+        scale = F(weight / batch / temperature)
+        contrast.contrastive_loss(paired, scale, F(temperature), spare, loss, delta)
         return loss, self.matrix(delta)
 
 

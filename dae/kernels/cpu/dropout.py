@@ -16,12 +16,12 @@ def scramble(h: np.uint32) -> np.uint32:
 
 
 @kernel
-def dropout(x: Matrix, threshold: np.uint32, kept: F, key: np.uint32, y: Matrix) -> None:
+def dropout(x: Matrix, threshold: np.uint32, kept: F, seed: np.uint32, y: Matrix) -> None:
     """y = x / `kept` where the hash of the element's number reaches `threshold`, else 0."""
     for p in range(len(x.masks)):
         source, target = x.values[p], y.values[p]
         for j in range(len(source)):
             number = np.uint32(j // PANEL * x.width + p * PANEL + j % PANEL)
-            keep = scramble(np.uint32(scramble(number) ^ key)) >= threshold
+            keep = scramble(np.uint32(scramble(number) ^ seed)) >= threshold
             target[j] = source[j] * F(keep) / kept
         finish(y, p)

@@ -138,6 +138,7 @@ class GpuBackend(Backend):
             trace.buffer((SCHEDULE_STEPS, batch), np.int32),
             trace.buffer((SCHEDULE_STEPS,), np.float32),
             trace.buffer((SCHEDULE_STEPS,), np.uint32),
+            trace.buffer((SCHEDULE_STEPS, batch), np.int32),
         )
         figures = _record(trace, step, tick)
         trace.launch("advance", (1,), 1, trace.step, joins=trace.join())
@@ -233,12 +234,12 @@ class GpuBackend(Backend):
         )
         trace.updating.append(layer)
 
-    def dropout(self, x: Matrix, ratio: float, key: Buffer) -> Matrix:
+    def dropout(self, x: Matrix, ratio: float, seed: Buffer) -> Matrix:
         """If a product makes x, its launch takes this on."""
         if ratio == 0:
             return x
         trace, y = _trace.get(), self._matrix(x.batch, x.width)
-        args = np.uint32(ratio * 2**32), 1 / (1 - ratio), key, trace.step, *y.copies
+        args = np.uint32(ratio * 2**32), 1 / (1 - ratio), seed, trace.step, *y.copies
         if x in trace.products:
             trace.amend(trace.products.pop(x), *args)
         else:
@@ -265,6 +266,20 @@ class GpuBackend(Backend):
         outputs = losses, hits, trace.step, *delta.output
         trace.launch("softmax_loss", (logits.batch,), WARP, *inputs, *outputs)
         return losses, delta, hits
+
+    def contrastive_loss(
+        self, z: Matrix, pairs: int, weight: float, temperature: float
+    ) -> tuple[Buffer, Matrix]:
+        trace, count, samples = _trace.get(), 2 * pairs, (z.batch,)
+        if count > z.batch:
+            raise ValueError(f"a batch of {z.batch} cannot hold {pairs} pairs")
+        losses, delta = _figure(z.batch), self._matrix(z.batch, z.width)
+        between = (trace.buffer((max(size, 1),), np.float32) for size in (count**2, count, count))
+        both = z.values, count, 1 / temperature, *between
+        trace.launch("contrastive_loss", samples, WARP, *both, losses, trace.step, z.batch, z.width)
+        args = *both, weight / z.batch / temperature, *delta.output
+        trace.launch("contrastive_gradient", samples, WARP, *args, shared_bytes=4 * count)
+        return losses, delta
 
     def _matrix(self, batch: int, width: int) -> Matrix:
         trace, shape = _trace.get(), (batch, pitch(width))

@@ -43,30 +43,32 @@ def _train(ops: Backend) -> Results:
     It has no ReLU, in which a rounding error could switch a unit on or off.
     """
     rng = np.random.default_rng(0)
-    before = _layer(rng, WIDE, NARROW), _layer(rng, NARROW, WIDE)
-    first, second = loaded = [ops.load_layer(layer) for layer in before]
+    before = _layer(rng, WIDE, NARROW), _layer(rng, NARROW, WIDE), _layer(rng, NARROW, NARROW)
+    first, second, third = loaded = [ops.load_layer(layer) for layer in before]
     pixels = ops.load_images(rng.integers(256, size=(BATCH, WIDE), dtype=np.uint8))
     noise = ops.load_images(rng.standard_normal((BATCH, NARROW), np.float32))
 
     def step(tick: Tick) -> list[Matrix]:
         x = ops.gather(pixels, tick.rows)
-        scores = ops.dropout(ops.gather(noise, tick.rows), 0.2, tick.key)
+        scores = ops.dropout(ops.gather(noise, tick.partners), 0.2, tick.seed)
         hidden = ops.forward(x, first, "sigmoid")
-        code = ops.dropout(hidden, 0.3, tick.key)
+        code = ops.dropout(hidden, 0.3, tick.seed)
         logits = ops.forward(code, second, "linear")
         entropy, to_logits, image = ops.sigmoid_cross_entropy(logits, x, LOSS_WEIGHT)
         squares, to_image = ops.squared_error(image, x, LOSS_WEIGHT)
         softmax, to_scores, hits = ops.softmax_loss(scores, tick.labels, LOSS_WEIGHT, 0.1)
+        contrast, to_pairs = ops.contrastive_loss(scores, BATCH // 2 - 1, LOSS_WEIGHT, 0.5)
         to_hidden = ops.backward(to_logits, second, hidden, "sigmoid", to_scores)
         to_x = ops.backward(to_hidden, first, x, "linear", to_image)
-        ops.update(x, ops.dropout(to_hidden, 0.3, tick.key), first, SOLVER, tick.rate)
+        ops.update(x, ops.dropout(to_hidden, 0.3, tick.seed), first, SOLVER, tick.rate)
         ops.update(code, to_x, second, SOLVER, tick.rate)
-        return [entropy, squares, softmax, hits]
+        ops.update(code, to_pairs, third, SOLVER, tick.rate)
+        return [entropy, squares, softmax, hits, contrast]
 
     rows = rng.integers(BATCH, size=(STEPS, BATCH), dtype=np.int32)
-    rates, keys = np.full(STEPS, RATE, np.float32), np.arange(STEPS, dtype=np.uint32)
-    figures = ops.train(step, Schedule(rows, rows % NARROW, rates, keys))
-    names = "the cross-entropy", "the squared error", "the softmax loss", "the hits"
+    rates, seeds = np.full(STEPS, RATE, np.float32), np.arange(STEPS, dtype=np.uint32)
+    figures = ops.train(step, Schedule(rows, rows % NARROW, rates, seeds, rows[::-1]))
+    names = "the cross-entropy", "the squared error", "the softmax loss", "the hits", "the contrast"
     results = dict(zip(names, figures.swapaxes(0, 1), strict=True))
     for number, (old, new) in enumerate(zip(before, loaded, strict=True), 1):
         for name, array in vars(ops.read_layer(new)).items():

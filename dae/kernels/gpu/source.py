@@ -3,6 +3,8 @@
 from importlib.resources import files
 from typing import NamedTuple
 
+from dae.nn.losses import SHORTEST
+
 # Joined in this order rather than #included: CuPy's cache of binaries would miss an edited header.
 # They include no header of the CUDA toolkit either, so its version does not matter.
 FILES = (
@@ -14,6 +16,7 @@ FILES = (
     "inner_product.cu",
     "update.cu",
     "losses.cu",
+    "contrast.cu",
 )
 KERNELS = (
     "forward<Large>",
@@ -28,6 +31,8 @@ KERNELS = (
     "sigmoid_cross_entropy",
     "squared_error",
     "softmax_loss",
+    "contrastive_loss",
+    "contrastive_gradient",
 )
 # Division and roots within two units in the last place take a few instructions, not dozens.
 OPTIONS = ("--std=c++17", "--prec-div=false", "--prec-sqrt=false")
@@ -86,6 +91,7 @@ def source(precision: str) -> str:
         "TENSOR_CORES": int(precision != "fp32"),
         "BF16_STATE": int(precision == "bf16-state"),
         "THREADS": THREADS,
+        "SHORTEST": f"{SHORTEST}f",
         "ROW_ALIGNMENT": ROW_ALIGNMENT,
         **{f"{n.upper()}_TILE": ", ".join(map(str, t)) for n, t in tiles(precision).items()},
     }

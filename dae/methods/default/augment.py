@@ -10,7 +10,6 @@ from render import sensor
 from retrieval.compiled.jit import kernel
 
 SCALE = 0.07  # standard deviations: of the log of the size,
-STRETCH = 0.1  # of the logs of the width and of the length on their own,
 LEAN = np.radians(1.5)  # of the error in the up direction,
 LIFT = 0.03  # and of the error in the floor's height, in metres
 KEEP = 0.2  # hiding leaves at least this share of the object
@@ -22,7 +21,7 @@ HOLES_CHANCE = 0.2
 
 def occluded(crop: Crop, rng: np.random.Generator) -> Crop:
     """Hide part of the object, in one of three ways."""
-    if np.count_nonzero(crop.mask) < FEW_PIXELS:
+    if _readings(crop) < FEW_PIXELS:
         return crop
     ways = _cut_by_the_frame, _behind_a_slab, _behind_a_slab, _behind_things
     way = ways[rng.integers(len(ways))]
@@ -69,7 +68,7 @@ def _behind_things(crop: Crop, at: Bounds, rng: np.random.Generator) -> Crop:
 def cluttered(crop: Crop, rng: np.random.Generator) -> Crop:
     """Stand a few things on the level surfaces of a clean render."""
     heights = crop.camera.back_project(crop.depth) @ crop.ground.up + crop.ground.height
-    level = (np.abs(np.diff(heights, axis=0)) < LEVEL) & (heights[1:] > KNEE)
+    level = (np.abs(np.diff(heights, axis=0)) < LEVEL) & (heights[1:] > KNEE / crop.unit)
     rows, columns = np.nonzero(level & crop.mask[1:] & crop.mask[:-1])
     if len(rows) < ROOM_FOR_THINGS:
         return crop
@@ -82,9 +81,9 @@ def cluttered(crop: Crop, rng: np.random.Generator) -> Crop:
 
 
 def roughened(crop: Crop, rng: np.random.Generator) -> Crop:
-    """A clean render as a sensor and a labeller leave it: smeared, noisy and ragged."""
+    """A clean render as in-painting and a labeller leave it: smeared, noisy and ragged."""
     smear, noise, wander = rng.random(3)
-    depth = sensor.add_noise(_smeared(crop.depth, 0.6 * smear), rng, 0.5 * noise)
+    depth = sensor.add_noise(_smeared(crop.depth, 0.6 * smear), rng, 0.5 * noise * crop.unit)
     return replace(crop, depth=depth, mask=sensor.ragged(crop.mask, rng, 0.9 * wander))
 
 
@@ -92,20 +91,25 @@ def holed(crop: Crop, rng: np.random.Generator) -> Crop:
     """Sometimes, the holes of a raw sensor. In-painted scans have none."""
     if rng.random() >= HOLES_CHANCE:
         return crop
-    return replace(crop, depth=sensor.add_holes(crop.depth, crop.camera, rng))
+    return replace(
+        crop, depth=crop.depth * (sensor.add_holes(crop.depth * crop.unit, crop.camera, rng) > 0)
+    )
 
 
-def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
-    """A slightly different object, seen with a slightly wrong idea of the floor."""
+def reshaped(surface: Surface, unit: float, stretch: float, rng: np.random.Generator) -> Surface:
+    """A slightly different object, seen with a slightly wrong idea of the floor.
+
+    `stretch` is the standard deviation of the logs of its width and its length on their own.
+    """
     own = surface.points[surface.own]
     if not len(own):
         return surface
     size, wide, long, lean_x, lean_y, lift = rng.standard_normal(6)
-    scales = np.exp(SCALE * size + STRETCH * np.array([wide, long, 0]))
+    scales = np.exp(SCALE * size + stretch * np.array([wide, long, 0]))
     a, b = LEAN * lean_x, LEAN * lean_y
     matrix = np.array([[1, 0, -a], [0, 1, -b], [a, b, 1]]) * scales
     foot = own[len(own) // 2] * (1, 1, 0)
-    shift = foot - foot @ matrix + (0, 0, LIFT * lift)
+    shift = foot - foot @ matrix + (0, 0, LIFT / unit * lift)
     return surface._replace(
         points=surface.points @ matrix.astype(np.float32) + shift.astype(np.float32),
         areas=surface.areas * np.float32(scales.prod() ** (2 / 3)),
@@ -113,7 +117,11 @@ def reshaped(surface: Surface, rng: np.random.Generator) -> Surface:
 
 
 def _unless_lost(crop: Crop, covered: Crop) -> Crop:
-    return crop if np.count_nonzero(covered.mask) < KEEP * np.count_nonzero(crop.mask) else covered
+    return crop if _readings(covered) < KEEP * _readings(crop) else covered
+
+
+def _readings(crop: Crop) -> int:
+    return int(np.count_nonzero(crop.depth[crop.mask]))
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""The default method's input: an object's surface, upright and in metres, poured into grids.
+"""Grids: histograms of up to three traits of a surface's points, in which another is the weight.
 
-Every point gets a row of traits, each in [0, 1] (see `traits.py`). A grid is a histogram of up to
-three traits, in which another is the weight. Weights are areas or shares, so no grid depends on the
-sensor's resolution.
+Every point gets a row of traits, each in [0, 1]. Weights are areas or shares, so no grid depends on
+the sensor's resolution. Single measures of the whole object are shown as bars that fill up.
 """
 
 import math
@@ -10,79 +9,44 @@ from itertools import accumulate
 
 import numpy as np
 
-from dae.methods.default import traits
-from dae.methods.default.surface import Surface, aligned
 from retrieval.compiled.jit import inner, kernel
 
-EDGE_KINDS = ("silhouette", "contact", "occluded", "cut_off")
-
 # For each group of grids: the weights, which make a grid each, and the cells along each trait.
-GRIDS: dict[str, list[tuple[tuple[str, ...], dict[str, int]]]] = {
-    "metres": [
-        (("area_x", "area_y", "area_z"), {"x": 7, "y": 7, "z": 9}),
-        (("share",), {"radius": 6, "z": 16, "slope": 4}),
-        (("share",), {"z": 48, "slope": 6}),
-    ],
-    "shape": [
-        (("share_x", "share_y", "share_z"), {"box_x": 5, "box_y": 5, "box_z": 5}),
-        (("share",), {"facing": 12, "slope": 6, "box_z": 3}),
-        (("share_across",), {"bend_across": 9, "box_z": 4, "slope": 3}),
-        (("share_down",), {"bend_down": 9, "box_z": 4, "slope": 3}),
-    ],
-    "pairs": [
-        (("pair",), {"span": 10, "agreement": 6, "convexity": 5}),
-        (("pair",), {"level_span": 7, "z": 9, "other_z": 9}),
-    ],
-    "edges": [
-        (EDGE_KINDS, {"box_x": 4, "box_y": 2, "box_z": 4}),
-        (EDGE_KINDS, {"z": 14, "slope": 3}),
-        (("edge",), {"box_x": 4, "box_z": 4, "outward": 9}),
-        (("stray",), {"box_y": 7, "z": 10, "slope": 3}),
-    ],
-    "surroundings": [
-        (("around_x", "around_y", "around_z"), {"box_x": 6, "box_y": 6, "z": 6}),
-        (("around",), {"gap": 5, "z": 18, "slope": 4}),
-        (("around",), {"gap": 5, "above": 13, "slope": 4}),
-    ],
-}
-BAR = 16  # cells of the bar that shows each single measure of the object
-
-_EACH_GRID = [(w, axes) for group in GRIDS.values() for weights, axes in group for w in weights]
-_TRAITS = sorted({"none"} | {name for weight, axes in _EACH_GRID for name in (weight, *axes)})
-_ROW = np.dtype([(name, np.float32) for name in _TRAITS])
+Layout = dict[str, list[tuple[tuple[str, ...], dict[str, int]]]]
 
 
-def _layout(weight: str, axes: dict[str, int]) -> list[int]:
-    """A grid as numbers: the weight's column, then three axes' columns, then their cells."""
-    padded = {"none": 1} | axes if len(axes) == 2 else axes
-    return [_TRAITS.index(weight), *map(_TRAITS.index, padded), *padded.values()]
+class Grids:
+    """A layout, followed by bars of `bar` cells. `measures` counts the bars of each further group.
 
+    An image has `size` bytes, `groups` says where each lies, and `row` is a point's record.
+    """
 
-_LAYOUTS = np.array([_layout(weight, axes) for weight, axes in _EACH_GRID])
-_MOST_CELLS = (_LAYOUTS[:, 4:] + 1).prod(axis=1).max()  # with a spare one along each axis
-_SIZES = {
-    group: sum(len(weights) * math.prod(axes.values()) for weights, axes in grids)
-    for group, grids in GRIDS.items()
-} | {"measures": traits.MEASURES * BAR}
+    def __init__(self, layout: Layout, measures: dict[str, int], bar: int) -> None:
+        each = [(w, axes) for group in layout.values() for weights, axes in group for w in weights]
+        traits = sorted({"none"} | {name for weight, axes in each for name in (weight, *axes)})
+        self.row, self._bar = np.dtype([(name, np.float32) for name in traits]), bar
 
-SIZE = sum(_SIZES.values())
-GROUPS = {  # where each lies in an image
-    group: slice(end - size, end)
-    for (group, size), end in zip(_SIZES.items(), accumulate(_SIZES.values()), strict=True)
-}
+        # A grid as numbers: the weight's column, then three axes' columns, then their cells.
+        padded = [(weight, {"none": 1} | axes if len(axes) == 2 else axes) for weight, axes in each]
+        self._numbers = np.array(
+            [[*map(traits.index, (weight, *axes)), *axes.values()] for weight, axes in padded]
+        )
+        self._sums = len(each), (self._numbers[:, 4:] + 1).prod(axis=1).max()  # with spare cells
+        sizes = {
+            group: sum(len(weights) * math.prod(axes.values()) for weights, axes in grids)
+            for group, grids in layout.items()
+        } | {group: count * bar for group, count in measures.items()}
+        ends = zip(sizes.items(), accumulate(sizes.values()), strict=True)
+        self.groups = {group: slice(end - size, end) for (group, size), end in ends}
+        self.size = sum(sizes.values())
 
-
-def encode(surface: Surface) -> np.ndarray:
-    """The uint8 vector (SIZE,) of a surface: the groups of grids, then the measures."""
-    surface, aside = aligned(surface)
-    box = surface.box(surface.own)
-    rows = np.zeros(traits.PAIRS + len(surface.points), _ROW)
-    traits.fill(rows, surface, box)
-    image, table = np.empty(SIZE, np.uint8), rows.view(np.float32).reshape(len(rows), -1)
-    _pour(table, _LAYOUTS, np.zeros((len(_LAYOUTS), _MOST_CELLS), np.float32), image)
-    bars = traits.measures(surface, box, aside)[:, None] * BAR - np.arange(BAR)
-    image[GROUPS["measures"]] = 255 * bars.clip(0, 1).ravel()
-    return image
+    def image(self, rows: np.ndarray, measures: np.ndarray) -> np.ndarray:
+        """The uint8 vector (size,) of records (N,) and of measures in [0, 1]."""
+        image, table = np.empty(self.size, np.uint8), rows.view(np.float32).reshape(len(rows), -1)
+        _pour(table, self._numbers, np.zeros(self._sums, np.float32), image)
+        bars = (measures[:, None] * self._bar - np.arange(self._bar)).clip(0, 1).ravel()
+        image[-len(bars) :] = 255 * bars
+        return image
 
 
 @kernel(fastmath=True)

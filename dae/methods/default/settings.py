@@ -4,29 +4,33 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from dae.methods.autoencoder import NetworkSettings
-from dae.methods.default import grids
-from dae.methods.default.staging import check_stance
-from dae.methods.settings import Amount, Batch, Count, PartShare, Range, Share, Steps
+from dae.methods.default.encoding import grids
+from dae.methods.default.sizes import check_stance
+from dae.methods.settings import Amount, Count, PartShare, Range, Share, Steps
 from retrieval import METRICS
 
 
 @dataclass(frozen=True)
 class DefaultSettings(NetworkSettings):
-    """These were chosen on validation rooms."""
+    """These were chosen on validation rooms, and on simulated scans of meshes kept for that."""
 
-    arch: str = "256-64/128"
+    arch: str = "256-128/64"
     reads: Literal["code"] = "code"
-    alpha: Amount = 0.003
-    dropout: PartShare = 0.2
+    alpha: Amount = 0.0005
+    dropout: PartShare = 0.1
     smoothing: Share = 0.1
     epsilon: Annotated[float, Range(1e-30, 1)] = 1e-7
-    steps: Steps = 2000
-    batch: Batch = 128
+    decay: Amount = 2e-3
+    steps: Steps = 3000
+    batch: Annotated[int, Range(4, 4096)] = 256
     metric: Annotated[str, METRICS] = "dot"
     enough: Share = 0.9
+    contrast: Amount = 1.0  # the weight of the contrastive loss
+    temperature: Annotated[float, Range(0.03, 10)] = 0.08
+    shape_weight: Amount = 1.0  # of the shapes' cosine in a descriptor, against the class's hint
     views: Count = 96  # training views of each mesh
     copies: Count = 24  # augmented copies of each real scan
-    real_share: Share = 0.6  # of each batch
+    real_share: Share = 0.45  # of each batch
     balance: Share = 0.5  # 0 draws classes as often as they come, and 1 draws them equally
     augment: bool = True
     sizes: dict[str, list[float]] = field(default_factory=dict)  # a class's diagonal and elevation
@@ -34,7 +38,12 @@ class DefaultSettings(NetworkSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not all(isinstance(group, str) and group in grids.GROUPS for group in self.without):
-            raise ValueError(f"without takes groups of grids: {', '.join(grids.GROUPS)}")
+        if not all(isinstance(group, str) and group in grids.groups for group in self.without):
+            raise ValueError(f"without takes groups of grids: {', '.join(grids.groups)}")
         for label, stance in self.sizes.items():
             check_stance(label, stance)
+
+    @property
+    def pairs(self) -> int:
+        """How many rough views a batch has, each with its clean one. Real scans fill the rest."""
+        return round((1 - self.real_share) * self.batch) // 2

@@ -6,16 +6,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dae.methods.default.staging import SIZE_LIMITS, Stance
 from dae.methods.default.surface import Crop, aligned, surface_of
 from dae.support.errors import InputError, warn
 from render.furniture import TYPICAL, TYPICAL_HEIGHT
 from render.mesh import Model
 
+SIZE_LIMITS = (0.03, 10.0)  # metres, of a diagonal
+HIGHEST = 2.0  # metres, of an underside
 ENOUGH_SCANS = 5  # of a class, to learn its size from
 RAISED = 0.45  # metres: a class whose scans nearly all start above this stands on something
 UNITS = {"metres": 1.0, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
 USUAL_SIZE = 1.3  # metres, the diagonal of a piece of furniture
+
+
+class Stance(NamedTuple):
+    """How an object stands in a room, in metres: its diagonal, and the height of its underside."""
+
+    size: float
+    elevation: float
+
+
+def check_stance(label: str, given: object) -> None:
+    """Refuse a user's [size, elevation] unless it is one that can be staged."""
+    match given:
+        case [int() | float() as size, int() | float() as elevation]:
+            if SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1] and 0 <= elevation <= HIGHEST:
+                return
+    raise InputError(
+        f"the size of {label}: expected a diagonal from {SIZE_LIMITS[0]} to {SIZE_LIMITS[1]:g} "
+        f"metres, and at most {HIGHEST:g} above the floor, not {given}",
+        "sizes",
+    )
 
 
 class ClassSize(NamedTuple):
@@ -59,7 +80,8 @@ def class_sizes(
 def _from_scans(crops: Sequence[Crop]) -> ClassSize:
     """Scans show only part of an object, so its sides are read from the larger ones."""
     surfaces = (aligned(surface_of(crop))[0] for crop in crops)
-    low, high = np.stack([surface.box(surface.own) for surface in surfaces], axis=1)
+    boxes = [crop.unit * s.box(s.own) for crop, s in zip(crops, surfaces, strict=True)]
+    low, high = np.stack(boxes, axis=1)
     underside = float(np.quantile(low[:, 2], 0.2))
     elevation = underside if underside > RAISED else 0.0
     height = float(np.median(high[:, 2])) - elevation

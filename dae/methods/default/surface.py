@@ -33,12 +33,16 @@ INSIDE, SILHOUETTE, CONTACT, OCCLUDED, CUT_OFF, AROUND, STRAY = range(7)
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """An object and its surroundings, averaged down to about SPACING a pixel."""
+    """An object and its surroundings, averaged down to about SPACING a pixel.
+
+    Its lengths, and those of its surface, count in a `unit` of that many metres.
+    """
 
     depth: np.ndarray
     mask: np.ndarray
     camera: Camera
     ground: Ground
+    unit: float = 1.0
 
 
 class Surface(NamedTuple):
@@ -61,12 +65,12 @@ class Surface(NamedTuple):
         return trimmed_box(self.points, chosen, TRIM)
 
 
-def crop_of(scan: Scan) -> Crop:
-    """Cut a scan's frame down to its object."""
+def crop_of(scan: Scan, unit: float = 1.0) -> Crop:
+    """Cut a scan's frame down to its object. This module's metres are then that `unit`."""
     bounds, camera = scan.bounds, scan.camera
-    pixels_a_metre = (camera.fx * camera.fy) ** 0.5 / bounds.distance
-    step = max(1, min(round(SPACING * pixels_a_metre), camera.height, camera.width))
-    margin = max(round(MARGIN * pixels_a_metre), (BORDER + 2) * step)
+    pixels_a_unit = (camera.fx * camera.fy) ** 0.5 / bounds.distance * unit
+    step = max(1, min(round(SPACING * pixels_a_unit), camera.height, camera.width))
+    margin = max(round(MARGIN * pixels_a_unit), (BORDER + 2) * step)
 
     def span(low: int, high: int, limit: int) -> slice:
         start = max(0, low - margin)
@@ -74,11 +78,14 @@ def crop_of(scan: Scan) -> Crop:
 
     rows = span(bounds.top, bounds.bottom, camera.height)
     window = rows, span(bounds.left, bounds.right, camera.width)
-    depth, mask = downsample(scan.depth[window], step, JUMP, scan.mask[window])
+    whole = scan.depth[window] / np.float32(unit)
+    depth, mask = downsample(whole, step, JUMP, scan.mask[window])
     if not depth[mask].any():  # the object is so thin that it misses the centre of every block
-        alone, _ = downsample(scan.depth[window] * scan.mask[window], step, JUMP)
+        alone, _ = downsample(whole * scan.mask[window], step, JUMP)
         depth, mask = np.where(alone > 0, alone, depth), alone > 0
-    return Crop(depth, mask, camera.window(*window).resized(*depth.shape[::-1]), scan.frame.ground)
+    up, height = scan.frame.ground
+    camera = camera.window(*window).resized(*depth.shape[::-1])
+    return Crop(depth, mask, camera, Ground(up, height / unit), unit)
 
 
 def surface_of(crop: Crop) -> Surface:
@@ -90,7 +97,7 @@ def surface_of(crop: Crop) -> Surface:
         points, normals, np.empty(most, np.float32), np.empty(most, np.uint8), outward, bends
     )
     to_world = np.linalg.inv(crop.ground.to_camera)
-    histogram = np.zeros(int(FARTHEST / SPACING) + 1)
+    histogram = np.zeros(int(min(FARTHEST / crop.unit, crop.depth.max() + 1) / SPACING) + 1)
     count = _find_points(crop.depth, crop.mask, lens_of(crop.camera), to_world, histogram, room)
     return Surface(*(field[:count] for field in room))
 
@@ -208,7 +215,7 @@ def _solid_range(depth: np.ndarray, mask: np.ndarray, histogram: np.ndarray) -> 
                         JUMP, z
                     ):
                         weight *= EDGE_WEIGHT
-                histogram[int((z if z < FARTHEST else FARTHEST) / SPACING)] += weight
+                histogram[min(int(z / SPACING), len(histogram) - 1)] += weight
                 total += weight
     near, far, below = 0.0, np.inf, 0.0
     for b in range(len(histogram) - 1):

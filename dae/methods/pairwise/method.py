@@ -18,7 +18,7 @@ from dae.methods.base import Description, Method
 from dae.methods.pairwise import ldsift, scspm, sift
 from dae.methods.pairwise.extract import FEATURES, Extractor, learn
 from dae.methods.settings import Amount, Count, Settings, TrainingSettings
-from dae.methods.trainer import Task, Trainer, shuffled
+from dae.methods.trainer import Task, Trainer, make_schedule, shuffled
 from dae.nn import AdaDelta, Layer, Schedule, Stack, Tick
 from dae.nn.layers import scaled_gaussian, sigmoid
 from dae.support.errors import InputError
@@ -207,7 +207,7 @@ class PairwiseNetworks(Pairwise):
 
         def step(tick: Tick) -> list[Any]:
             target, losses = ops.gather(targets, tick.rows), []
-            batches = zip(DOMAINS, heads, pools, (tick.rows, tick.labels), strict=True)
+            batches = zip(DOMAINS, heads, pools, (tick.rows, tick.partners), strict=True)
             for domain, head, pool, rows in batches:
                 encoded = stacks[domain].forward(ops.gather(pool, rows))
                 decoded = stacks[head].forward(encoded[-1])
@@ -242,15 +242,14 @@ class PairwiseNetworks(Pairwise):
 def _paired_schedule(
     scans: np.ndarray, meshes: np.ndarray, settings: PairSettings, rng: np.random.Generator
 ) -> Schedule:
-    """Batches of scans as `rows`, and as `labels` a random mesh of each scan's class."""
+    """Batches of scans as `rows`, and as `partners` a random mesh of each scan's class."""
     steps = settings.steps
     rows = shuffled(len(scans), steps * settings.batch, rng).reshape(steps, -1)
     partners = np.empty(rows.shape, np.int32)
     for label in np.unique(scans):
         wanted = scans[rows] == label
         partners[wanted] = rng.choice(np.flatnonzero(meshes == label), wanted.sum())
-    rates = np.full(steps, settings.rate, np.float32)
-    return Schedule(rows.astype(np.int32), partners, rates, np.zeros(steps, np.uint32))
+    return make_schedule(rows, scans, settings.rate, rng, partners)
 
 
 def _correlate(scans: Samples, meshes: Samples, ridge: float) -> list[Projection]:

@@ -161,7 +161,7 @@ def test_a_product_drops_out_its_own_result(ops):
 
         def function(tick, x, target):
             y, below = ops.forward(x, down, "sigmoid"), ops.backward(x, up, target, "linear")
-            dropped = [ops.dropout(m, r, tick.key) for m in (y, below) for r in (0.5, 0.1)]
+            dropped = [ops.dropout(m, r, tick.seed) for m in (y, below) for r in (0.5, 0.1)]
             return dropped[0], [ops.squared_error(m, target, 1.0)[0] for m in (y, below, *dropped)]
 
         return function

@@ -12,10 +12,9 @@ from dae.data.builtin import builtin_models, builtin_scans
 from dae.data.dataset import load_dataset
 from dae.data.scan import Scan
 from dae.geometry.ground import USUAL_HEIGHT
-from dae.methods.default import augment, grids, pool
+from dae.methods.default import augment, encoding, pool, staging
 from dae.methods.default.settings import DefaultSettings
 from dae.methods.default.sizes import class_sizes
-from dae.methods.default.staging import Stance, staged_views
 from dae.methods.default.surface import AROUND, CUT_OFF, OCCLUDED, crop_of, surface_of
 from render import sensor
 from render.camera import NYU, Camera, placement, tilted_up, world_to_camera
@@ -43,7 +42,7 @@ def furnished(label, **options):
 
 
 def image(scan):
-    return grids.encode(surface_of(crop_of(scan))).astype(float)
+    return encoding.image_of(encoding.own_crop(scan)).astype(float)
 
 
 def degrees(a, b):
@@ -105,10 +104,37 @@ def test_any_scan_with_a_reading_can_be_encoded_and_augmented(seed, rows, column
     depth = rng.uniform(0.3, 8, (rows, columns)).astype(np.float32) * (rng.random((rows, 1)) < 0.8)
     mask = rng.random((rows, columns)) < 0.5
     depth[0, 0], mask[0, 0] = 2, True
-    scan = crop_of(Scan(depth, mask, NYU.resized(columns, rows)))
+    scan = encoding.own_crop(Scan(depth, mask, NYU.resized(columns, rows)))
     for varied in scan, augment.roughened(augment.occluded(scan, rng), rng):
-        points = augment.reshaped(surface_of(varied), rng)
-        assert np.isfinite(points.points).all() and grids.encode(points).shape == (grids.SIZE,)
+        points = augment.reshaped(surface_of(varied), scan.unit, 0.1, rng)
+        assert np.isfinite(points.points).all()
+        assert encoding.encode(points, scan.unit, scan.ground.height).shape == (
+            encoding.grids.size,
+        )
+
+
+def test_hiding_again_and_again_leaves_readings_of_a_mask_that_is_mostly_holes():
+    whole = encoding.own_crop(room())
+    for seed in range(30):
+        rng, depth = np.random.default_rng(seed), whole.depth.copy()
+        depth[:, np.nonzero(whole.mask)[1].min() + seed % 8 + 1 :] = 0
+        crop = replace(whole, depth=depth)
+        for _ in range(10):
+            crop = augment.occluded(crop, rng)
+        assert crop.depth[crop.mask].any()
+
+
+@pytest.mark.parametrize("size", [0.03, 0.2, 5.0])
+def test_the_shape_is_encoded_alike_at_any_size(size):
+    def seen(label, size):
+        shot = staging.Shot(size, np.ones(3), 0.5, 0.0, 2.2 * size, 0.4, 66)
+        [view] = staging.clean_views(MODELS[label].mesh, [shot], "cpu")
+        return encoding.clean_image(view).astype(float)
+
+    usual = {label: seen(label, 1.0) for label in MODELS}
+    for label in "chair", "toilet", "desk":
+        apart = {other: np.linalg.norm(seen(label, size) - usual[other]) for other in usual}
+        assert apart.pop(label) < 0.2 * min(apart.values())
 
 
 def test_sizes_come_from_the_user_the_scans_or_the_meshes():
@@ -117,8 +143,8 @@ def test_sizes_come_from_the_user_the_scans_or_the_meshes():
         return Model(name, name, MODELS[label].mesh, from_file)
 
     models = [renamed("chair", "a"), renamed("monitor", "b"), renamed("sofa", "c", 0.001)]
-    stances = [Stance(0.9, 0.75)] * 12
-    scans = list(map(crop_of, staged_views(models[1].mesh, stances, np.random.default_rng(0))))
+    shots = [staging.Shot(0.9, np.ones(3), yaw, 0.75, 2.0, 0.2, 70) for yaw in np.arange(12) / 2]
+    scans = list(map(encoding.own_crop, staging.clean_views(models[1].mesh, shots, "cpu")))
     found = class_sizes(models, scans, ["b"] * 12, {"a": [3.0, 0.0]})
     found = {label: size.stance for label, size in found.items()}
     assert found["a"] == (3.0, 0.0)
@@ -181,9 +207,9 @@ def test_one_more_mesh_is_the_only_one_rendered(monkeypatch):
     data = load_dataset(categories="bed,chair").training()
     lamps = [replace(model, label="lamp") for model in builtin_models(3)[-3:]]
     data = replace(data, classes=(*data.classes, "lamp"), models=[*data.models, *lamps])
-    settings, rendered, views = DefaultSettings(views=9, copies=1), [], pool._views
+    settings, rendered, views = DefaultSettings(views=8, copies=1), [], pool.training_views
     before, _ = pool.make_pool(replace(data, models=data.models[1:]), settings, 0, "cpu")
-    monkeypatch.setattr(pool, "_views", lambda *a: rendered.append(a[0]) or views(*a))
+    monkeypatch.setattr(pool, "training_views", lambda *a: rendered.append(a[0]) or views(*a))
     after, _ = pool.make_pool(data, settings, 0, "cpu")
     assert rendered == [data.models[0].mesh]
-    assert np.array_equal(after.images[9:], before.images)
+    assert np.array_equal(after.images[8:], before.images)

@@ -1,6 +1,6 @@
 // The kernels that make one step differ from the next, with no word from the host.
 //
-// A schedule of T steps lies on the device: rows and labels (T, B), rates and keys (T,). `step`
+// A schedule of T steps lies on the device: rows and labels (T, B), rates and seeds (T,). `step`
 // points at the number of the current step, and `advance` ends each one.
 
 __global__ void advance(int* step) { ++*step; }
@@ -21,18 +21,18 @@ __global__ void gather(const Pixel* images, const int* rows, const int* step,
     out.store(row, column, quad);
 }
 
-// y = x·scale where a hash of the position and the step's key reaches `threshold`, else 0.
+// y = x·scale where a hash of the position and the step's seed reaches `threshold`, else 0.
 struct Dropout {
     unsigned threshold;
     float scale;
-    unsigned key;
+    unsigned seed;
     Output out;
 
     __device__ void store(int row, int column, Quad x) const {
         if (!out.values && !out.rounded) return;
         for (int i = 0; i < 4; i++) {
             unsigned counter = (unsigned)row * out.shape.columns + column + i;
-            x[i] *= scramble(scramble(counter) ^ key) >= threshold ? scale : 0;
+            x[i] *= scramble(scramble(counter) ^ seed) >= threshold ? scale : 0;
         }
         out.store(row, column, x);
     }
@@ -40,10 +40,10 @@ struct Dropout {
 
 // A product drops out its own result. This kernel is for any other matrix.
 __global__ void dropout(const float* x, int B, int O, unsigned threshold, float scale,
-                        const unsigned* keys, const int* step, float* y, Operand* y_rounded) {
+                        const unsigned* seeds, const int* step, float* y, Operand* y_rounded) {
     Shape shape{B, O};
     auto [row, column] = own_quad(shape);
     if (row >= B) return;
-    Dropout dropped{threshold, scale, keys[*step], {y, y_rounded, shape}};
+    Dropout dropped{threshold, scale, seeds[*step], {y, y_rounded, shape}};
     dropped.store(row, column, load_quad(x + shape.at(row, column)));
 }

@@ -3,7 +3,7 @@
 //   forward     y     = f(x·W + b)             x (B, I), W (I, O), b (O,), y (B, O)
 //   backward    below = (Δ·Wᵀ)·f'(x) + add     Δ (B, O); x, add and below (B, I)
 //
-// Either may also write its result after dropout, to z. If it is not to, `keys` and z are null.
+// Either may also write its result after dropout, to z. If it is not to, `seeds` and z are null.
 
 struct Forward {
     const float* bias;
@@ -49,10 +49,10 @@ template <class T>
 __global__ void __launch_bounds__(THREADS, 2)
 forward(const Operand* x, const Operand* weights, int I, float* partials, Meeting* meetings,
         const float* bias, int activation, float* y, Operand* y_rounded, int B, int O,
-        unsigned threshold, float scale, const unsigned* keys, const int* step,
+        unsigned threshold, float scale, const unsigned* seeds, const int* step,
         float* z, Operand* z_rounded) {
     Shape shape{B, O};
-    Dropout dropped{threshold, scale, keys ? keys[*step] : 0, {z, z_rounded, shape}};
+    Dropout dropped{threshold, scale, seeds ? seeds[*step] : 0, {z, z_rounded, shape}};
     Forward operation{bias, activation, {y, y_rounded, shape}, dropped};
     multiply<T, false, true>({x, {B, I}}, {weights, {I, O}});
     finish_sums<T>(operation, shape, partials, meetings);
@@ -63,10 +63,10 @@ __global__ void __launch_bounds__(THREADS, 2)
 backward(const Operand* delta, const Operand* weights, int O, float* partials, Meeting* meetings,
          const float* x, const float* add, int activation,
          float* below, Operand* below_rounded, int B, int I,
-         unsigned threshold, float scale, const unsigned* keys, const int* step,
+         unsigned threshold, float scale, const unsigned* seeds, const int* step,
          float* z, Operand* z_rounded) {
     Shape shape{B, I};
-    Dropout dropped{threshold, scale, keys ? keys[*step] : 0, {z, z_rounded, shape}};
+    Dropout dropped{threshold, scale, seeds ? seeds[*step] : 0, {z, z_rounded, shape}};
     Backward operation{x, add, activation, {below, below_rounded, shape}, dropped};
     multiply<T, false, false>({delta, {B, O}}, {weights, {I, O}});
     finish_sums<T>(operation, shape, partials, meetings);
