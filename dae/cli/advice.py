@@ -6,6 +6,7 @@ ADVICE = {
     "nyu, tum, kinect2 and realsense",
     "categories": "Check --categories",
     "classes": "To search meshes that have no classes, use `dae index`",
+    "cloud_units": "--scan-units m|cm|mm|in gives a cloud's unit",
     "damaged_model": "`dae index` with its meshes mends an index, and makes a new one from a run",
     "depth_scale": "--depth-scale, or depth_scale in camera.json, is the stored units per metre: "
     "1000 for millimetres, 1 for metres, tum (5000), or sunrgbd (rotated bits)",
@@ -25,10 +26,13 @@ ADVICE = {
     "scans": "Give labelled scans with --scans",
     "sizes": "--size CLASS=METRES gives a class's diagonal",
     "source": "--add indexes it beside what is there, and --prune in its place",
+    "table": "--table takes a CSV file with a row for each model, named in the column `file`",
     "top": "Check --top",
     "unfinished_index": "Finish it with `dae index`",
     "unfinished_run": "Finish it with `dae train --resume`, or start anew in another folder",
     "units": "`dae index --units` gives the meshes' unit: m, cm, mm or in",
+    "up_axis": "--up gives the upward axis: x, y, z, or as in --up=-y",
+    "where": "--where COLUMN=VALUE keeps the models that have that value in the index's table",
 }
 
 # How to go on after Ctrl-C.

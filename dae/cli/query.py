@@ -6,29 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dae.cli.frame_options import add_frame_options, frame_inputs, load_frame
-from dae.cli.options import add_device, add_force, add_scale, numbers
+from dae.cli.mask_options import add_mask_options, load_mask
+from dae.cli.options import add_device, add_force, add_scale
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from dae.data.scan import Frame
-    from dae.index import Index, Result
+    from dae.index import Result
 
 LIKELY = 0.02  # classes less probable than this are not printed
-WHOLE_ROOM = 0.8  # a frame with readings in more than this share of its columns is no lone object
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("index", type=Path, metavar="RUN|INDEX")
     add_frame_options(parser)
-    add("--mask", type=Path, metavar="FILE", help="the object's mask, or an instance image")
-    add("--instance", type=int, metavar="N", help="the object's number in the instance image")
-    for name, text in ("click", "on the object"), ("exclude", "that is not on it"):
-        point = {"type": numbers("X,Y"), "metavar": "X,Y", "action": "append", "default": []}
-        add(f"--{name}", **point, help=f"instead of a mask, a pixel {text}; repeatable")  # type: ignore[arg-type]
-    box = "X0,Y0,X1,Y1"
-    add("--box", type=numbers(box), metavar=box, help="instead of a mask, a box around the object")
+    add_mask_options(parser)
     add("--top", type=int, default=10, metavar="K", help="how many models (default: 10)")
     add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
     add("--picture", type=Path, metavar="FILE", help="save the scan and its posed matches as PNG")
@@ -47,7 +38,7 @@ def run(arguments: Namespace) -> None:
     check_outputs(outputs, frame_inputs(arguments, arguments.mask), arguments.force)
     frame = load_frame(arguments)
     index = Index.open(arguments.index, arguments.device)
-    scan = frame.scan(_mask(arguments, frame, index))
+    scan = frame.scan(load_mask(arguments, frame, index))
     result = index.search(scan, arguments.top, arguments.rerank, arguments.scale)
     if arguments.picture:
         from dae.pictures import query_picture, save_picture
@@ -57,31 +48,6 @@ def run(arguments: Namespace) -> None:
     print(json.dumps(result.as_dict()) if arguments.json else _text(result))
     if result.matches[0].poor_fit:
         say("The first model fits poorly: the catalogue may lack this shape, or the mask is off")
-
-
-def _mask(arguments: Namespace, frame: "Frame", index: "Index") -> "np.ndarray":
-    from dae.data.formats.masks import read_mask
-
-    prompts = arguments.click, arguments.exclude, arguments.box
-    if arguments.mask and any(prompts):
-        raise ValueError("give either --mask, or --click and --box")
-    if arguments.instance is not None and not arguments.mask:
-        raise ValueError("--instance needs the instance image as --mask")
-    if any(prompts):
-        from dae.segment import segment
-
-        return segment(frame, *prompts, index.method)
-    if not arguments.mask:
-        if frame.depth.any(axis=0).mean() > WHOLE_ROOM:
-            raise ValueError(
-                f"{arguments.depth}: shows more than a cut-out object; "
-                "say which with --mask, --click X,Y or --box X0,Y0,X1,Y1"
-            )
-        return frame.depth > 0
-    mask = read_mask(arguments.mask, frame.depth.shape, arguments.instance)
-    if not frame.depth[mask].any():
-        raise ValueError(f"{arguments.mask}: covers no reading of {arguments.depth}")
-    return mask
 
 
 def _text(result: "Result") -> str:

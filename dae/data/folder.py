@@ -10,14 +10,13 @@ import numpy as np
 from dae.data.formats.cameras import fit_camera, read_camera
 from dae.data.formats.depth import NoReadings, camera_unit, clean_depth
 from dae.data.formats.masks import read_instances
-from dae.data.formats.pixels import read_pixels
+from dae.data.formats.pixels import IMAGE_SUFFIXES, read_pixels
 from dae.data.formats.table import Record, class_name, read_table, whole_number
 from dae.data.frames import read_frame
 from dae.data.labelled import LabelledFrame, ScanSet
 from render.sources import is_ignored
 
 PARTS = ("camera.json", "objects.csv", "depth", "instance")
-IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
 
 
 def read_scans(path: str | PathLike[str], raw: bool = False) -> ScanSet:

@@ -3,6 +3,7 @@
 What cannot be right is an error. What is assumed, or merely unusual, is a warning.
 """
 
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -12,20 +13,23 @@ from numpy.typing import ArrayLike
 from dae.data.formats.cameras import CameraSpec, fit_camera, is_centred, read_camera
 from dae.data.formats.depth import (
     DepthScale,
+    NoReadings,
     camera_unit,
     check_is_depth,
     clean_depth,
+    in_metres,
     median_reading,
     parse_scale,
 )
 from dae.data.formats.masks import clean_mask
-from dae.data.formats.pixels import Source, read_pixels, source_name
+from dae.data.formats.pixels import SATURATED, Source, read_pixels, source_name
 from dae.data.scan import Scan
 from dae.support.errors import InputError, warn
 from render.camera import Camera
 
 # Medians outside this range are possible, but so is a mix-up of millimetres and TUM's units.
 USUAL_METRES = (0.8, 6.0)
+SAMPLED_FRAMES = 5  # of a series, to settle its unit
 CLOSE_UP_SCALES = "tum", 5000  # of the units that put a frame nearer, only these are often wrong
 
 
@@ -41,7 +45,8 @@ def read_frame(
     """
     name, stored = source_name(depth_source), read_pixels(depth_source).values
     check_is_depth(stored, name)
-    return _frame(stored, camera_spec or _find_camera(depth_source), depth_scale, name)
+    spec = _find_camera(depth_source) if camera_spec is None else camera_spec
+    return _frame(stored, spec, depth_scale, name)
 
 
 def checked_scan(
@@ -84,6 +89,41 @@ def _frame(
     if not is_centred(camera):
         warn(f"{name}: the principal point is far from the centre", "intrinsics")
     return depth, camera
+
+
+def series_reader(
+    files: Sequence[Path], spec: CameraSpec, depth_scale: DepthScale | None = None
+) -> Callable[[Path], tuple[np.ndarray, Camera]]:
+    """A function like `read_frame` for the frames of one camera, which any thread may call.
+
+    The unit is settled here, and all warnings are given, on a typical frame. A frame with no
+    readings gives zeros.
+    """
+    stored, name = _typical(files)
+    _frame(stored, spec, depth_scale, name)
+    camera, scale = read_camera(spec, stored.shape)
+    scale = (camera_unit(stored, scale) or 1) if depth_scale is None else depth_scale
+
+    def read(file: Path) -> tuple[np.ndarray, Camera]:
+        stored = read_pixels(file).values
+        check_is_depth(stored, str(file))
+        return in_metres(stored, scale, str(file)), fit_camera(camera, stored.shape, str(file))
+
+    return read
+
+
+def _typical(files: Sequence[Path]) -> tuple[np.ndarray, str]:
+    """Of a few frames that have readings, the one of middling depth, and its name."""
+    step, found = -(-len(files) // SAMPLED_FRAMES), []
+    for start in range(step):
+        for file in files[start::step]:
+            stored = read_pixels(file).values
+            check_is_depth(stored, str(file))
+            if median := median_reading(np.where(stored == SATURATED, 0, stored)):
+                found.append((median, stored, str(file)))
+        if found:
+            return sorted(found, key=lambda frame: frame[0])[len(found) // 2][1:]
+    raise NoReadings(f"{files[0].parent}: no frame has a depth reading")
 
 
 def camera_places(depth_file: Path) -> list[Path]:

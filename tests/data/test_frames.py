@@ -1,10 +1,7 @@
 """Depth images, masks and cameras in the forms that users bring."""
 
-import io
 import json
-import re
 from argparse import ArgumentParser
-from contextlib import contextmanager
 from dataclasses import asdict, astuple
 
 import numpy as np
@@ -20,6 +17,7 @@ from dae.data.formats.masks import read_mask
 from dae.data.frames import checked_scan, read_frame
 from dae.support.errors import InputWarning, advised
 from render.camera import NYU, Camera
+from tests.data.files import npy, picture, refused, saved, upload
 
 SHAPE = (48, 64)
 CAMERA = Camera(64, 48, 52.0, 53.0, 32.5, 25.25)
@@ -33,37 +31,6 @@ MASK[10:30, 21:50] = True
 ONES = MASK.astype(np.uint8)
 INSTANCES = ONES * 3
 INSTANCES[35:, :20] = 255
-
-
-@contextmanager
-def refused(pattern):
-    """The library names no option, and with the command line's advice its message matches."""
-    with pytest.raises(ValueError) as caught:
-        yield
-    assert "--" not in str(caught.value) and re.search(pattern, advised(caught.value, ADVICE))
-
-
-def upload(content, name="upload"):
-    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    file.name = name
-    return file
-
-
-def saved(save):
-    file = io.BytesIO()
-    save(file)
-    return file.getvalue()
-
-
-def picture(array, kind="PNG", palette=None, **options):
-    image = Image.fromarray(array)
-    if palette:
-        image.putpalette(palette)
-    return saved(lambda file: image.save(file, kind, **options))
-
-
-def npy(array):
-    return saved(lambda file: np.save(file, array))
 
 
 def tiff(array, **options):
@@ -289,3 +256,11 @@ def test_arrays_get_the_same_checks():
     ]:
         with refused(message):
             checked_scan(depth, mask, CAMERA)
+
+
+@pytest.mark.parametrize(
+    "spec", [CAMERA.matrix, CAMERA.matrix.tolist(), asdict(CAMERA), {"K": CAMERA.matrix}]
+)
+def test_a_camera_may_be_a_matrix_or_a_dict(spec):
+    assert checked_scan(METRES, MASK, spec).camera == CAMERA
+    assert read_frame(upload(npy(METRES)), spec)[1] == CAMERA

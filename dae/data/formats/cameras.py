@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from dae.data.formats.pixels import Source, read_bytes, source_name
 from dae.support.errors import InputError
 from render.camera import NYU, Camera
 
-CameraSpec = Source | Camera
+CameraSpec = Source | Camera | Mapping[str, Any] | np.ndarray | Sequence[Sequence[float]]
 
 # Typical units. A camera's own calibration differs by a percent or two.
 PRESETS: dict[str, tuple[Camera, DepthScale]] = {
@@ -42,7 +43,8 @@ def read_camera(
     if isinstance(spec, Camera):
         _check_numbers(spec, "the camera")
         return spec, None
-    name = source_name(spec)
+    in_memory = isinstance(spec, Mapping | np.ndarray | list | tuple)
+    name = "the camera" if in_memory else source_name(spec)  # type: ignore[arg-type]
     if isinstance(spec, str):
         key = re.sub(r"[\s_-]", "", spec.lower())
         key = ALIASES.get(key, key)
@@ -52,7 +54,10 @@ def read_camera(
             return REALSENSE_VGA if is_vga else camera, preset_scale
         if not Path(spec).exists():
             raise InputError(f"{name}: is neither a file nor a preset", "camera")
-    text = read_bytes(spec, MAX_CAMERA_BYTES).decode("utf-8-sig", "replace")
+    if in_memory:
+        text = json.dumps(spec, default=lambda value: np.asarray(value).tolist())
+    else:
+        text = read_bytes(spec, MAX_CAMERA_BYTES).decode("utf-8-sig", "replace")  # type: ignore[arg-type]
     try:
         fields = _parse(text)
         camera = Camera(*_size(fields), *_lens(fields))

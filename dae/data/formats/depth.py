@@ -63,6 +63,17 @@ def clean_depth(
     return depth
 
 
+def in_metres(stored: np.ndarray, depth_scale: DepthScale, name: str) -> np.ndarray:
+    """Like `clean_depth`, for a unit that is settled."""
+    scale = parse_scale(depth_scale)
+    with np.errstate(all="ignore"):
+        depth = (_unrotate(stored, name) if scale == SUN else stored).astype(np.float32, order="C")
+        depth[~np.isfinite(depth) | (depth <= 0) | (depth == SATURATED)] = 0
+        depth /= np.float32(units_per_metre(scale))
+    depth[depth > FARTHEST_METRES] = 0
+    return depth
+
+
 def check_is_depth(stored: np.ndarray, name: str) -> None:
     """Refuse pictures of depth, and arrays that are no image."""
     advice = "give the sensor's own 16-bit or float image"

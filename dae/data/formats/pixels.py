@@ -3,6 +3,8 @@
 import io
 import math
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -15,8 +17,10 @@ Source = str | PathLike[str] | IO[bytes]
 SATURATED = 0xFFFF  # the largest value of a 16-bit image
 MAX_PIXELS = 4096 * 4096
 MAX_IMAGE_BYTES = 8 * MAX_PIXELS + (1 << 20)  # float64, and a header
+IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
 FORMATS = ("PNG", "TIFF", "PPM", "JPEG", "BMP", "GIF", "WEBP")
 NPY_MAGIC, TIFF_MAGIC = b"\x93NUMPY", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+LFS_MAGIC = b"version https://git-lfs"
 PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)++(\d{1,9})){3}")  # the last is the maximum
 
 
@@ -34,22 +38,44 @@ def source_name(source: Source) -> str:
     return str(getattr(source, "name", "the file"))
 
 
+@contextmanager
+def opened(source: Source, limit: int) -> Iterator[IO[bytes]]:
+    """A file at its start, which has from one to `limit` bytes. An open file stays open."""
+    name = source_name(source)
+    with ExitStack() as exits:
+        if isinstance(source, str | PathLike):
+            if not Path(source).exists():
+                raise ValueError(f"{name}: there is no such file")
+            if Path(source).is_dir():
+                raise ValueError(f"{name}: is a folder, not a file")
+            source = exits.enter_context(Path(source).open("rb"))
+        if not source.seekable():  # a pipe
+            source = io.BytesIO(source.read(limit + 1))
+        size = source.seek(0, io.SEEK_END)
+        if size > limit:
+            raise ValueError(f"{name}: is larger than the limit of {limit >> 20:,} MiB")
+        if not size:
+            raise ValueError(f"{name}: the file is empty")
+        source.seek(0)
+        if source.read(len(LFS_MAGIC)) == LFS_MAGIC:
+            raise ValueError(f"{name}: is a Git LFS pointer, not the file; run `git lfs pull`")
+        source.seek(0)
+        yield source
+
+
 def read_bytes(source: Source, limit: int) -> bytes:
     """The whole content, which may have at most `limit` bytes."""
-    name = source_name(source)
-    if isinstance(source, str | PathLike):
-        if not Path(source).exists():
-            raise ValueError(f"{name}: there is no such file")
-        with Path(source).open("rb") as file:
-            content = file.read(limit + 1)
-    else:
-        source.seek(0)
-        content = source.read(limit + 1)
-    if len(content) > limit:
-        raise ValueError(f"{name}: is larger than the limit of {limit >> 20} MiB")
-    if not content:
-        raise ValueError(f"{name}: the file is empty")
-    return content
+    with opened(source, limit) as file:
+        return file.read()
+
+
+def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    """The shape and type that a .npy file announces. The file is left at its start."""
+    npy = np.lib.format
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    file.seek(0)
+    return shape, dtype
 
 
 def read_pixels(source: Source) -> Pixels:
@@ -87,10 +113,8 @@ def check_size(shape: tuple[int, ...]) -> None:
 def _decode(content: bytes) -> Pixels:
     file = io.BytesIO(content)
     if content.startswith(NPY_MAGIC):
-        header = np.lib.format
-        old = header.read_magic(file) == (1, 0)
-        check_size((header.read_array_header_1_0 if old else header.read_array_header_2_0)(file)[0])
-        return Pixels(np.load(io.BytesIO(content), allow_pickle=False))
+        check_size(npy_header(file)[0])
+        return Pixels(np.load(file, allow_pickle=False))
     if content.startswith(TIFF_MAGIC):
         import tifffile
 

@@ -1,0 +1,100 @@
+"""The options that name objects in a frame: one for `dae query`, and several for `dae scene`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dae.cli.options import numbers
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from dae.data.scan import Frame
+    from dae.index import Index
+
+PROMPTS = ("mask", "instances", "instance", "click", "exclude", "box")
+WHOLE_ROOM = 0.8  # a frame with readings in more than this share of its columns is no lone object
+
+
+def add_mask_options(parser: ArgumentParser) -> None:
+    """Add --mask, --instance, --click, --exclude and --box, for one object."""
+    add = parser.add_argument
+    add("--mask", type=Path, metavar="FILE", help="the object's mask, or an instance image")
+    add("--instance", type=int, metavar="N", help="the object's number in the instance image")
+    for name, text in ("click", "on the object"), ("exclude", "that is not on it"):
+        point = {"type": numbers("X,Y"), "metavar": "X,Y", "action": "append", "default": []}
+        add(f"--{name}", **point, help=f"instead of a mask, a pixel {text}; repeatable")  # type: ignore[arg-type]
+    box = "X0,Y0,X1,Y1"
+    add("--box", type=numbers(box), metavar=box, help="instead of a mask, a box around the object")
+
+
+def add_scene_mask_options(parser: ArgumentParser) -> None:
+    """Add --instances, --instance, --click and --box, for several objects."""
+    add = parser.add_argument
+    add("--instances", type=Path, metavar="FILE", help="an image of each object's number")
+    for name, kind, form, text in (
+        ("--instance", int, "N", "take only this object of the instance image"),
+        ("--click", numbers("X,Y"), "X,Y", "a pixel on an object"),
+        ("--box", numbers("X0,Y0,X1,Y1"), "X0,Y0,X1,Y1", "a box around an object"),
+    ):
+        add(name, type=kind, metavar=form, action="append", default=[], help=f"{text}; repeatable")
+
+
+def has_prompts(arguments: Namespace) -> bool:
+    """Whether any option of either set was given."""
+    return any(getattr(arguments, name, None) not in (None, []) for name in PROMPTS)
+
+
+def load_mask(arguments: Namespace, frame: "Frame", index: "Index") -> "np.ndarray":
+    """The mask (H, W) that the options of `add_mask_options` name."""
+    from dae.data.formats.masks import read_mask
+
+    prompts = arguments.click, arguments.exclude, arguments.box
+    if arguments.mask and any(prompts):
+        raise ValueError("give either --mask, or --click and --box")
+    if arguments.instance is not None and not arguments.mask:
+        raise ValueError("--instance needs the instance image as --mask")
+    if any(prompts):
+        from dae.segment import segment
+
+        return segment(frame, *prompts, index.method)
+    if not arguments.mask:
+        if frame.depth.any(axis=0).mean() > WHOLE_ROOM:
+            raise ValueError(
+                f"{arguments.depth}: shows more than a cut-out object; "
+                "say which with --mask, --click X,Y or --box X0,Y0,X1,Y1"
+            )
+        return frame.depth > 0
+    mask = read_mask(arguments.mask, frame.depth.shape, arguments.instance)
+    if not frame.depth[mask].any():
+        raise ValueError(f"{arguments.mask}: covers no reading of {arguments.depth}")
+    return mask
+
+
+def load_scene_masks(
+    arguments: Namespace, frame: "Frame", index: "Index"
+) -> "dict[int, np.ndarray]":
+    """The masks that the options of `add_scene_mask_options` name, by their objects' numbers."""
+    from dae.data.formats.masks import read_instances
+    from dae.scene import instance_masks, prompt_masks
+    from dae.support.progress import say
+
+    path = arguments.instances
+    if bool(path) == bool(arguments.click or arguments.box):
+        raise ValueError("name the objects either with --instances, or with --click and --box")
+    if arguments.instance and not path:
+        raise ValueError("--instance needs the instance image as --instances")
+    if not path:
+        return prompt_masks(frame, arguments.click, arguments.box, index.method)
+    instances = read_instances(path, frame.depth.shape)
+    try:
+        masks = instance_masks(instances, arguments.instance)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    unread = [number for number, mask in masks.items() if not frame.depth[mask].any()]
+    if len(unread) == len(masks):
+        raise ValueError(f"{path}: no object covers a reading of {arguments.depth}")
+    for number in unread:
+        say(f"{path}: leaving out instance {number}, which covers no depth reading")
+        del masks[number]
+    return masks
