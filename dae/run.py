@@ -59,6 +59,7 @@ class Request:
     raw: bool = False
     seed: int = 0
     precision: str = "auto"
+    table: str | None = None
 
     @property
     def synthetic(self) -> bool:
@@ -67,8 +68,9 @@ class Request:
 
     def dataset(self) -> Dataset:
         """Read the meshes and the list of scans."""
-        meshes, scans = (Path(path) if path else None for path in (self.meshes, self.scans))
-        return load_dataset(meshes, scans, self.categories, self.up, self.raw)
+        paths = self.meshes, self.scans, self.table
+        meshes, scans, table = (Path(path) if path else None for path in paths)
+        return load_dataset(meshes, scans, self.categories, self.up, self.raw, table)
 
 
 def read_run(folder: Path) -> tuple[Request, dict[str, Any]]:
@@ -119,7 +121,7 @@ def train(
         else:
             method = _fit(request, dataset, ops, renderer, out)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
-        catalogue_models(method, dataset.models, out)
+        catalogue_models(method, dataset, out)
         metrics = None
         if len(dataset.test):
             metrics = evaluate_index(Index(out, method), dataset.scans)

@@ -73,7 +73,7 @@ class Collection:
 
     def stamp(self, name: str) -> str:
         """A cheap marker that changes with the file or its companions. It never raises."""
-        member, stamps = self._member(name), []
+        member, stamps = self.member(name), []
         with suppress(ValueError, OSError):  # `load` reports the fault
             stamps.append(self._source.stamp(member))
             for companion in self._companions(name).values():
@@ -104,12 +104,13 @@ class Collection:
             mesh, to_unit = normalise(vertices @ rotation[:3, :3].T, faces)
         return Model(name, self.label(name), mesh, to_unit @ rotation)
 
-    def _member(self, name: str) -> str:
+    def member(self, name: str) -> str:
+        """A file's whole path in the folder or zip."""
         return self._single or self._prefix + name
 
     def _read(self, name: str) -> tuple[bytes, dict[str, bytes]]:
         """The content of a file, and of its companions by URI."""
-        with self._source.open(self._member(name)) as file:
+        with self._source.open(self.member(name)) as file:
             content = read_all(file)
         companions, size = {}, len(content)
         for uri, member in self._companions(name).items():
@@ -126,7 +127,7 @@ class Collection:
         """The members that hold a glTF's buffers, by URI. They must lie in or under its folder."""
         if _suffix(name) not in GLTF_SUFFIXES:
             return {}
-        member, companions = self._member(name), {}
+        member, companions = self.member(name), {}
         with self._source.open(member) as file:
             uris = buffer_uris(file)
         for uri in uris:
@@ -137,12 +138,17 @@ class Collection:
         return companions
 
 
+def named_axis(up: str | None) -> str | None:
+    """The key in UP_AXES of "+Y" and the like. None and "auto" name no axis."""
+    axis = (up or "auto").lower().removeprefix("+").replace("\N{MINUS SIGN}", "-")
+    if axis not in (*UP_AXES, "auto"):
+        raise ValueError(f"the up axis must be one of {', '.join(UP_AXES)}, not {up!r}")
+    return None if axis == "auto" else axis
+
+
 def up_axis(name: str, up: str | None) -> str:
     """The upward axis of a file, given what the user asked for."""
-    axis = (up or "z").lower().removeprefix("+")
-    if axis not in UP_AXES:
-        raise ValueError(f"the up axis must be one of {', '.join(UP_AXES)}, not {up!r}")
-    return "y" if _suffix(name) in GLTF_SUFFIXES else axis
+    return named_axis(up) or ("y" if _suffix(name) in GLTF_SUFFIXES else "z")
 
 
 def _suffix(name: str) -> str:

@@ -33,13 +33,19 @@ class Model:
 
     `mesh` is a unit mesh (see `normalise`), and `from_file` (4, 4) takes the file's own
     coordinates to it. `name` is the path inside the collection, with forward slashes, and `label`
-    is the class folder, or "" where there is none.
+    is the class folder, or "" where there is none. `size` is its true diagonal in metres, if known.
     """
 
     name: str
     label: str
     mesh: Mesh
     from_file: np.ndarray
+    size: float | None = None
+
+    @property
+    def diagonal(self) -> float:
+        """The diagonal of its bounding box, in the file's own units."""
+        return float(1 / np.linalg.norm(self.from_file[:3, 0]))
 
 
 def normalise(vertices: np.ndarray, faces: np.ndarray) -> tuple[Mesh, np.ndarray]:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from dae.cli.options import add_device, add_renderer, add_up_axis
+from dae.cli.options import add_device, add_renderer, add_table, add_up_axis
 
 SOME_SKIPPED = 3  # the exit status; argparse has 2
 
@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
         choices=("m", "cm", "mm", "in"),
         help="the meshes are at their true size in this unit, and keep it in their poses",
     )
+    add_table(parser)
     add_up_axis(parser)
     add_device(parser)
     add_renderer(parser)
@@ -37,7 +38,7 @@ def run(arguments: Namespace) -> int:
     from dae.index.update import update_index
     from dae.support.progress import say
 
-    names = "up", "units", "add", "prune", "device", "renderer", "scheduler"
+    names = "up", "units", "table", "add", "prune", "device", "renderer", "scheduler"
     options = {name: getattr(arguments, name) for name in names}
     changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)
     for fault in changes.skipped:

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from typing import Any
 
 
 def add_device(parser: ArgumentParser, default: str = "auto") -> None:
@@ -39,12 +40,45 @@ def add_up_axis(parser: ArgumentParser) -> None:
     )
 
 
+def add_table(parser: ArgumentParser) -> None:
+    """Add --table."""
+    parser.add_argument(
+        "--table",
+        metavar="FILE.csv",
+        help="a row for each mesh: its file, and any of class, up, units, width, depth, height, "
+        "and columns of your own, which its matches carry",
+    )
+
+
+class _Where(Action):
+    """Gathers each column's values."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, text: Any, *_: Any) -> None:  # type: ignore[override]
+        column, equals, value = text.partition("=")
+        if not equals or not column.strip():
+            parser.error(f"argument --where: expected COLUMN=VALUE, not {text!r}")
+        column, so_far = column.strip().casefold(), namespace.where
+        namespace.where = so_far | {column: [*so_far.get(column, []), value]}
+
+
+def add_where(parser: ArgumentParser) -> None:
+    """Add --where, whose value is ready for `Index.where`."""
+    parser.add_argument(
+        "--where",
+        action=_Where,
+        default={},
+        metavar="COLUMN=VALUE",
+        help="only models with this class, or this cell in their table; repeat it for more "
+        "columns, or for other values of one",
+    )
+
+
 def add_scale(parser: ArgumentParser) -> None:
     """Add --scale."""
     parser.add_argument(
         "--scale",
         choices=("fixed", "uniform", "axes"),
-        help="how a model's size may change (default: fixed if it was indexed with --units, "
+        help="how a model's size may change (default: fixed if --units or --table gave it, "
         "and else along each of its axes)",
     )
 

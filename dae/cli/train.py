@@ -7,13 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dae.cli.options import add_data, add_device, add_renderer
+from dae.cli.options import add_data, add_device, add_renderer, add_table
 from dae.methods import METHODS
 
 if TYPE_CHECKING:
     from dae.run import Request
 
 RUNS = Path("runs")
+PATHS = "meshes", "scans", "table"  # the options that name files
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--method", type=str.lower, choices=METHODS, metavar="NAME", help=", ".join(METHODS))
     add("--arch", help="the encoder's widths, a slash, the decoder's, as in 1000-500-30/500")
     add_data(parser)
+    add_table(parser)
     add("--categories", metavar="5|7|10|a,b,c", help="the classes (default: all that have meshes)")
     add("--steps", type=int, metavar="N", help="training steps (default: the method's)")
     add(
@@ -64,7 +66,7 @@ def run(arguments: Namespace) -> None:
     from dae.support.tables import metrics_table
 
     given: dict[str, Any] = {f.name: getattr(arguments, f.name, None) for f in fields(Request)}
-    given |= {name: str(Path(given[name]).resolve()) for name in ("meshes", "scans") if given[name]}
+    given |= {name: str(Path(given[name]).resolve()) for name in PATHS if given[name]}
     given = {name: value for name, value in given.items() if value is not None}
     request = Request(**given, settings=_settings(arguments))
     if request.seed < 0:
@@ -96,7 +98,7 @@ def _resumed(
 ) -> "Request":
     """The saved request, if the options agree with it. The data may have moved."""
     was = vars(saved) | saved.settings
-    moved = {name: given[name] for name in ("meshes", "scans") if name in given and was[name]}
+    moved = {name: given[name] for name in PATHS if name in given and was[name]}
     for name, value in (given | settings).items():
         if name not in moved and was.get(name) != value:
             started = "its default" if was.get(name) is None else was[name]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from dae.data.builtin import builtin_models, builtin_scans
 from dae.data.folder import read_scans
 from dae.data.formats.table import class_name
 from dae.data.labelled import ScanSet, survey
-from dae.data.models import load_models
+from dae.data.models import label_of, load_models
+from dae.data.products import Product, read_products
 from dae.support.errors import InputError, warn
 from dae.support.progress import track
 from render.collection import Collection
@@ -44,13 +45,16 @@ class Dataset:
     """Labelled models, and the scans of their classes in both splits.
 
     `digests` change with what was loaded: "data" with the meshes and the list of scans, and
-    "pixels" with the scans' depth, masks and cameras.
+    "pixels" with the scans' depth, masks and cameras. `path` is the models' collection, and
+    `products` holds their rows in its table.
     """
 
     classes: tuple[str, ...]
     models: Sequence[Model]
     scans: ScanSet
     digests: dict[str, str] = field(default_factory=dict)
+    path: Path | None = None
+    products: dict[str, Product] = field(default_factory=dict)
 
     def of_classes(self, classes: Sequence[str]) -> "Dataset":
         """The part that has these classes."""
@@ -95,19 +99,25 @@ def load_dataset(
     categories: str | None = None,
     up: str | None = None,
     raw: bool = False,
+    table: Path | None = None,
 ) -> Dataset:
     """Read a dataset. Built-in furniture stands in for missing meshes, with simulated scans of it
-    if those are missing too. Broken meshes are named and left out.
+    if those are missing too. Broken meshes are named and left out. A `table` gives the
+    meshes' classes, upward axes and sizes.
     """
     wanted = parse_categories(categories) if categories else None
     scan_set = read_scans(scans, raw) if scans else builtin_scans().where(lambda _: not meshes)
-    models = _labelled_models(meshes, wanted, up) if meshes else builtin_models()
+    if table and not meshes:
+        raise InputError(f"{table}: a table needs the meshes that it describes", "table")
+    collection = Collection(meshes) if meshes else None
+    products = read_products(table, collection, None) if table and collection else {}
+    models = _labelled_models(collection, products, wanted, up) if collection else builtin_models()
     classes = wanted or sorted({model.label for model in models})
     dataset = Dataset((), models, scan_set).of_classes(classes)
     if len(dataset.classes) < 2:
         raise InputError(
             f"{categories or meshes}: training needs meshes of at least two classes, with a folder "
-            "for each",
+            "for each, or a table with a column `class`",
             "classes",
         )
     if not wanted and (others := {r.label for r in scan_set.records} - set(classes)):
@@ -117,17 +127,22 @@ def load_dataset(
     if scans and not len(usable):
         raise ValueError(f"{scans}: no object is of the classes {', '.join(dataset.classes)}")
     digest = hashlib.sha256(json.dumps(listed).encode()).hexdigest()[:32]
-    return replace(dataset, scans=usable, digests={"data": digest, "pixels": pixels})
+    digests, path = {"data": digest, "pixels": pixels}, meshes.resolve() if meshes else None
+    return replace(dataset, scans=usable, digests=digests, path=path, products=products)
 
 
-def _labelled_models(path: Path, wanted: Sequence[str] | None, up: str | None) -> list[Model]:
-    collection = Collection(path)
-    labels = {name: class_name(collection.label(name)) for name in collection.names}
+def _labelled_models(
+    collection: Collection,
+    products: Mapping[str, Product],
+    wanted: Sequence[str] | None,
+    up: str | None,
+) -> list[Model]:
+    labels = {name: label_of(collection, name, products) for name in collection.names}
     if unlabelled := [name for name, label in labels.items() if not label]:
-        warn(f"Leaving out {len(unlabelled)} meshes in no class folder, such as {unlabelled[0]}")
+        warn(f"Leaving out {len(unlabelled)} meshes that have no class, such as {unlabelled[0]}")
     names = [name for name, label in labels.items() if label and (not wanted or label in wanted)]
     models = []
-    for loaded in track(load_models(collection, names, up), "loading meshes", len(names)):
+    for loaded in track(load_models(collection, names, up, products), "loading meshes", len(names)):
         if isinstance(loaded, Model):
             models.append(loaded)
         else:

@@ -1,12 +1,16 @@
 """Catalogue models, read once and then kept in the cache."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from dae.data.formats.table import class_name
+from dae.data.products import Product
 from dae.support.cache import cached
 from dae.support.parallel import thread_map
 from dae.support.storage import Tensors
-from render.collection import Collection, up_axis
+from render.collection import Collection, named_axis, up_axis
 from render.mesh import Mesh, Model
 
 
@@ -23,19 +27,32 @@ def load_model(collection: Collection, name: str, up: str | None = None) -> Mode
     return Model(name, class_name(collection.label(name)), mesh, arrays["from_file"])
 
 
+def label_of(collection: Collection, name: str, products: Mapping[str, Product]) -> str:
+    """A model's class: its row's, or else its folder's."""
+    return products.get(name, Product()).label or class_name(collection.label(name))
+
+
 def load_models(
-    collection: Collection, names: Iterable[str], up: str | None = None
+    collection: Collection,
+    names: Iterable[str],
+    up: str | None = None,
+    products: Mapping[str, Product] | None = None,
 ) -> Iterator[Model | ValueError]:
     """Each model in order, or the error that names a broken file and its cause.
 
-    Threads are enough: unpacking, parsing and sorting all release the GIL.
+    `products` are the rows of the collection's table. Threads are enough: unpacking, parsing and
+    sorting all release the GIL.
     """
-    up_axis("", up)  # a bad option is one error, not a fault of every file
+    up, rows = named_axis(up), products or {}  # a bad axis is one error, not a fault of every file
 
     def attempt(name: str) -> Model | ValueError:
+        product = rows.get(name, Product())
         try:
-            return load_model(collection, name, up)
+            model = load_model(collection, name, product.up or up)
         except ValueError as error:
             return ValueError(str(error))  # without the traceback, which holds the file's content
+        scales = product.scales(model)
+        size = None if scales is None else float(np.linalg.norm(scales * model.mesh.extents))
+        return replace(model, label=label_of(collection, name, rows), size=size)
 
     return thread_map(attempt, names)

@@ -6,6 +6,8 @@
     models     the searchable names, each with the key of its content
     sources    in an index, the folders and zips that it follows
     units      the unit of length of each source that has one
+    tables     the path of each source's table, if it has one
+    rows       for each model in such a table, its row and its true size, as JSON
     origins    the source of each model that is not from the first
 
 Contents are added a few at a time, and `models` is replaced in one last transaction. A reader
@@ -13,6 +15,7 @@ therefore sees the last finished catalogue, and a writer that was cut off finds 
 Contents that no model uses any more are deleted only while no reader is there to miss them.
 """
 
+import json
 import os
 import re
 import sqlite3
@@ -20,9 +23,11 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from dae.data.products import Product
 from dae.support.errors import InputError
 from dae.support.storage import FORMAT, Tensors, check_format, is_intact, pack, unpack
 
@@ -44,6 +49,8 @@ WRITERS_SCHEMA = """
 CREATE TABLE IF NOT EXISTS sources (number INTEGER PRIMARY KEY, path BLOB, prefix TEXT, up TEXT);
 CREATE TABLE IF NOT EXISTS origins (name TEXT PRIMARY KEY, source INTEGER);
 CREATE TABLE IF NOT EXISTS units (source INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE IF NOT EXISTS tables (source INTEGER PRIMARY KEY, path BLOB);
+CREATE TABLE IF NOT EXISTS rows (name TEXT PRIMARY KEY, data TEXT);
 """
 
 
@@ -54,6 +61,16 @@ class Entry(NamedTuple):
     label: str
     stamp: str
     key: str
+
+    @property
+    def axis(self) -> str:
+        """In an index, the key is the file's upward axis and then its `content`."""
+        return self.key.partition(" ")[0]
+
+    @property
+    def content(self) -> str:
+        """Equal for equal files."""
+        return self.key.partition(" ")[2]
 
 
 class Content(NamedTuple):
@@ -74,6 +91,19 @@ class Source(NamedTuple):
     prefix: str
     up: str | None
     units: str | None = None
+    table: Path | None = None
+
+
+class Row(NamedTuple):
+    """A model's row in a table, and what follows from it.
+
+    `size` is its true diagonal in metres, or 0. `stretch` scales the axes of its unit mesh to those
+    of a unit mesh with the true proportions.
+    """
+
+    product: Product
+    size: float = 0.0
+    stretch: Sequence[float] = (1.0, 1.0, 1.0)
 
 
 class Catalogue:
@@ -113,6 +143,15 @@ class Catalogue:
             lock.execute("BEGIN")
             lock.execute("SELECT * FROM sqlite_master")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Let several reads see one state of the file."""
+        self._select("BEGIN")
+        try:
+            yield
+        finally:
+            self._select("ROLLBACK")
+
     @property
     def version(self) -> int:
         """Changes whenever someone else has written."""
@@ -130,6 +169,13 @@ class Catalogue:
         )
         return [(entry := Entry(*row), self._unpacked(data, entry)) for *row, data in rows]
 
+    def summary(self, entry: Entry) -> Tensors:
+        """The summary of a model's content, whether or not that is searchable yet."""
+        query = "SELECT CAST(summary AS BLOB) FROM contents WHERE key = ?"
+        return self._unpacked(
+            rows[0][0] if (rows := self._select(query, entry.key)) else None, entry
+        )
+
     def part(self, entry: Entry, kind: str) -> Tensors:
         """One of the PARTS of a model's content."""
         return self._unpacked(self._blob(entry.key, kind), entry)
@@ -142,23 +188,23 @@ class Catalogue:
             if is_intact(summary) and all(is_intact(self._blob(key, kind)) for kind in PARTS)
         }
 
-    def units(self) -> dict[str, str]:
-        """By name, the unit of length of each model that has one."""
-        if not self._select("SELECT * FROM sqlite_master WHERE name = 'units'"):
-            return {}
-        query = (
-            "SELECT models.name, units.name FROM models LEFT JOIN origins USING (name) "
-            "JOIN units ON units.source = COALESCE(origins.source, 0)"
-        )
-        return dict(self._select(query))
+    def rows(self) -> dict[str, Row]:
+        """By name, the models that have a row in a table."""
+        try:
+            found = {name: json.loads(data) for name, data in self._all("rows")}
+            return {name: Row(Product(**cells), *rest) for name, (cells, *rest) in found.items()}
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{self.path}: the file is damaged in its table's rows") from error
 
     def sources(self) -> dict[Source, list[Entry]]:
         """Each source with its models. There is always a first."""
         found = {0: Source(0, None, "", self._select("SELECT up FROM method")[0][0])}
-        units = dict(self._select("SELECT * FROM units"))
-        for number, path, prefix, up in self._select("SELECT * FROM sources"):
-            found[number] = Source(number, Path(os.fsdecode(path)), prefix, up, units.get(number))
-        origins = dict(self._select("SELECT * FROM origins"))
+        units = dict(self._all("units"))
+        tables = {number: Path(os.fsdecode(path)) for number, path in self._all("tables")}
+        for number, path, prefix, up in self._all("sources"):
+            place = Path(os.fsdecode(path))
+            found[number] = Source(number, place, prefix, up, units.get(number), tables.get(number))
+        origins = dict(self._all("origins"))
         members: dict[Source, list[Entry]] = {source: [] for source in found.values()}
         for entry in self.entries():
             members[found[origins.get(entry.name, 0)]].append(entry)
@@ -179,15 +225,18 @@ class Catalogue:
         with self._transaction():
             self._put(source)
 
-    def publish(self, members: Mapping[Source, Iterable[Entry]]) -> None:
-        """Make these the sources, and theirs the searchable models."""
+    def publish(self, members: Mapping[Source, Iterable[Entry]], rows: Mapping[str, Row]) -> None:
+        """Make these the sources, and theirs the searchable models, with `rows` by name."""
         with self._transaction():
-            for table in "models", "sources", "units", "origins":
+            for table in "models", "sources", "units", "tables", "rows", "origins":
                 self._db.execute(f"DELETE FROM {table}")
             for source, entries in members.items():
                 self._put(source)
                 for entry in entries:
                     self._db.execute("INSERT INTO models VALUES (?, ?, ?, ?)", entry)
+                    if row := rows.get(entry.name):
+                        data = json.dumps([asdict(row.product), row.size, row.stretch])
+                        self._db.execute("INSERT INTO rows VALUES (?, ?)", (entry.name, data))
                     if source.number:
                         self._db.execute(
                             "INSERT INTO origins VALUES (?, ?)", (entry.name, source.number)
@@ -205,6 +254,9 @@ class Catalogue:
             self._db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", row)
         if source.units:
             self._db.execute("REPLACE INTO units VALUES (?, ?)", (source.number, source.units))
+        if source.table:
+            table = os.fsencode(source.table)
+            self._db.execute("REPLACE INTO tables VALUES (?, ?)", (source.number, table))
         if not source.number:
             self._db.execute("UPDATE method SET up = ?", [source.up])
 
@@ -215,6 +267,11 @@ class Catalogue:
         except sqlite3.OperationalError:
             return True
         return False
+
+    def _all(self, table: str) -> Sequence[tuple]:
+        """A table that only writers create, so that an older file may lack it."""
+        exists = self._select("SELECT * FROM sqlite_master WHERE name = ?", table)
+        return self._select(f"SELECT * FROM {table}") if exists else []
 
     def _blob(self, key: str, kind: str) -> bytes | None:
         query = "SELECT CAST(data AS BLOB) FROM parts WHERE key = ? AND kind = ?"

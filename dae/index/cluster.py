@@ -44,7 +44,6 @@ def describe_on_cluster(
     device: str,
     renderer: str,
     collection: Collection,
-    up: str | None,
     jobs: Sequence[Job],
 ) -> Iterator[Outcome]:
     """`describe_file` of each job, in order. Dask repeats the work of a worker that dies."""
@@ -57,7 +56,7 @@ def describe_on_cluster(
         try:
             ahead = AHEAD * max(1, sum(client.nthreads().values()))
             for job in jobs:
-                pending.append(client.submit(_describe, plugin, collection, up, *job, pure=False))
+                pending.append(client.submit(_describe, plugin, collection, *job, pure=False))
                 if len(pending) > ahead:
                     yield _result(client, pending.popleft())
             while pending:
@@ -67,11 +66,11 @@ def describe_on_cluster(
                 client.unregister_worker_plugin(plugin)
 
 
-def _describe(plugin: str, collection: Collection, up: str | None, name: str, key: str) -> Outcome:
+def _describe(plugin: str, collection: Collection, name: str, key: str) -> Outcome:
     worker = get_worker()
     if not collection.path.exists():  # or else every file would count as broken
         raise OSError(f"{collection.path}: the worker {worker.name} does not have this path")
-    return describe_file(worker.plugins[plugin].method, collection, up, Job(name, key))  # type: ignore[attr-defined]
+    return describe_file(worker.plugins[plugin].method, collection, Job(name, key))  # type: ignore[attr-defined]
 
 
 def _result(client: Client, future: Future) -> Outcome:

@@ -1,8 +1,9 @@
 """Search the models of a run or an index."""
 
 import threading
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,12 @@ from dae.data.formats.depth import DepthScale
 from dae.data.frames import checked_scan
 from dae.data.scan import Scan
 from dae.index.catalogue import CATALOGUE_FILE, Catalogue
-from dae.index.sizes import METRES, Measures, Sizes
+from dae.index.columns import Columns, Conditions
+from dae.index.sizes import Measures, Sizes, true_sizes
 from dae.kernels import choose_backend
 from dae.methods.base import Method
 from dae.methods.saved import RUN_FILE, load_method, method_digest
+from dae.posing import shape_of
 from dae.posing.cascade import SHORTLIST, TUMBLED, Cascade, Fit
 from dae.posing.fitter import Fitter
 from dae.support.errors import InputError
@@ -40,6 +43,7 @@ class Match:
     camera's, in metres, and `pose` does the same for the unit mesh of `Index.model`.
     `dimensions` are its fitted width, height and depth in metres, along its own x, up and y.
     `confidence` is the probability that the match is right, and `poor_fit` says that it is low.
+    `columns` are its cells in the catalogue's table, apart from those that indexing understands.
     """
 
     model: str
@@ -51,6 +55,7 @@ class Match:
     poor_fit: bool
     confidence: float
     dimensions: list[float]
+    columns: dict[str, str] = field(default_factory=dict)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
@@ -91,8 +96,10 @@ class Index:
             raise unfinished
         self._catalogue = catalogue = Catalogue(folder, method_digest(folder))
         catalogue.hold()
-        self._version = catalogue.version
-        if not (rows := catalogue.summaries()):
+        with catalogue.snapshot():
+            self._version, rows = catalogue.version, catalogue.summaries()
+            self._sources, self._rows = catalogue.sources(), catalogue.rows()
+        if not rows:
             raise unfinished
         self._entries = entries = [entry for entry, _ in rows]
         self.names = [entry.name for entry in entries]
@@ -100,21 +107,30 @@ class Index:
         self.places = {name: place for place, name in enumerate(self.names)}
         self._keys = np.stack([summary["keys"] for _, summary in rows])
         self.gallery = retrieval.Gallery(self._keys, method.metric)
+        table = [self._rows.get(name) for name in self.names]
+        self._columns = Columns([row.product.columns if row else {} for row in table], self.labels)
+        self._allowed, self._conditions = np.ones(len(entries), bool), list[Conditions]()
+
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
-        self._units = catalogue.units()
-        self._measures = Measures(
-            1 / np.linalg.norm(self._from_file[:, :3, 0], axis=1),
-            np.array([METRES.get(self._units.get(name, ""), 0.0) for name in self.names]),
-            np.concatenate([summary["size"] for _, summary in rows]),
-        )
+        in_file = 1 / np.linalg.norm(self._from_file[:, :3, 0], axis=1)
+        units = {e.name: source.units for source, own in self._sources.items() for e in own}
+        true, stretches = true_sizes(in_file, [units[name] for name in self.names], table)
+        likely = np.concatenate([summary["size"] for _, summary in rows])
+        self._measures = Measures(in_file, true, likely)
+        self._from_file[:, :3] *= stretches[:, :, None]
         signatures = [summary["signature"] for _, summary in rows if "signature" in summary]
         self._signatures = retrieval.Gallery(signatures, "cosine") if signatures else None
 
+        def read_mesh(i: int) -> Mesh:
+            stored = catalogue.part(entries[i], "mesh")
+            return Mesh(stored["vertices"] * stretches[i].astype(np.float32), stored["faces"])
+
         meshes = LRUCache[Any, Mesh](MESH_BYTES_KEPT, lambda m: m.vertices.nbytes + m.faces.nbytes)
-        keep_meshes = cached(meshes, lock=threading.Lock())
-        self._mesh = mesh = keep_meshes(lambda i: Mesh(**catalogue.part(entries[i], "mesh")))
+        self._mesh = mesh = cached(meshes, lock=threading.Lock())(read_mesh)
 
         def shape(i: int) -> Shape:
+            if (stretches[i] != 1).any():
+                return shape_of(mesh(i))
             stored = catalogue.part(entries[i], "shape")  # format 1 kept only the field
             return stored if "sides" in stored else with_sides(stored, mesh(i).vertices)
 
@@ -128,8 +144,8 @@ class Index:
     def latest(self) -> "Index":
         """This index, or if its folder has been updated since, a newly opened one."""
         if (version := self._catalogue.version) != self._version:
-            if self._catalogue.entries() != self._entries or self._catalogue.units() != self._units:
-                return Index(self.folder, self.method)
+            if (self._catalogue.sources(), self._catalogue.rows()) != (self._sources, self._rows):
+                return reduce(Index.where, self._conditions, Index(self.folder, self.method))
             self._version = version
         return self
 
@@ -141,7 +157,31 @@ class Index:
         if name not in self.places:
             raise ValueError(f"{self.folder}: has no model {name!r}")
         i = self.places[name]
-        return Model(name, self.labels[i], self._mesh(i), self._from_file[i])
+        size = float(self._measures.true[i]) or None
+        return Model(name, self.labels[i], self._mesh(i), self._from_file[i], size)
+
+    def row(self, name: str) -> dict[str, str]:
+        """A model's `Match.columns`."""
+        return dict(self._columns.rows[self.places[name]])
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The columns that `where` takes, `class` among them, with their sorted values."""
+        return self._columns.values
+
+    def where(self, conditions: Conditions) -> "Index":
+        """A view whose searches consider only the models that meet all the conditions.
+
+        Each gives a column's value, or several of which one is enough, in any letter case:
+        `index.where({"class": "chair", "colour": ["red", "blue"]})`.
+        """
+        view = copy(self)
+        view._allowed = self._allowed & self._columns.meeting(conditions)
+        view._conditions = [*self._conditions, dict(conditions)]
+        if not view._allowed.any():
+            names = dict.fromkeys(name for each in view._conditions for name in each)
+            raise InputError(f"no model meets the conditions on {' and '.join(names)}", "where")
+        return view
 
     def views(self) -> np.ndarray:
         """Every model's entries in the `views` gallery, (M, V, D)."""
@@ -179,8 +219,8 @@ class Index:
         """
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"the number of matches is from 1 to {MAX_TOP}, not {top}", "top")
-        descriptor, sizes = self.method.describe_scan(scan), self._measures.sizes(scale, scan)
-        possible = sizes.possible(scan)
+        descriptor = self.method.describe_scan(scan)
+        sizes, possible = self.sizes(scan, scale)
         if self.method.reranks if rerank is None else rerank:
             places = self._candidates(scan, descriptor, possible, top)
             fits = self._cascade(scan, descriptor, places, sizes).best(top)
@@ -190,6 +230,11 @@ class Index:
             fits = [replace(f, score=-d) for f, d in zip(fits, distances.tolist(), strict=True)]
         matches = [self._match(int(places[fit.candidate]), fit) for fit in fits]
         return Result(matches, self.method.probabilities(descriptor), scan)
+
+    def sizes(self, scan: Scan, scale: str | None = None) -> tuple[Sizes, np.ndarray]:
+        """The models' sizes for a scan, and which of them (M,) a search may consider."""
+        sizes = self._measures.sizes(scale, scan)
+        return sizes, sizes.possible(scan, self._allowed)
 
     def _candidates(
         self, scan: Scan, descriptor: np.ndarray, possible: np.ndarray, top: int
@@ -227,6 +272,7 @@ class Index:
             poor_fit=fit.poor,
             confidence=fit.confidence,
             dimensions=dimensions(self._mesh(place), fit.pose),
+            columns=self.row(self.names[place]),
         )
 
 

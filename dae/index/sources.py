@@ -56,8 +56,8 @@ def check_loss(path: Path, before: Sequence[Entry], listed: Sequence[Entry]) -> 
 
 def _absent(before: Sequence[Entry], listed: Sequence[Entry]) -> list[Entry]:
     """The entries whose file is not among those listed, with any up axis."""
-    files = {entry.key.partition(" ")[2] for entry in listed}
-    return [entry for entry in before if entry.key.partition(" ")[2] not in files]
+    files = {entry.content for entry in listed}
+    return [entry for entry in before if entry.content not in files]
 
 
 def _tolerated(entries: Sequence[Entry], least: int) -> float:

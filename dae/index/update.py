@@ -8,18 +8,20 @@ from os import PathLike
 from pathlib import Path
 
 from dae.data.formats.table import class_name
+from dae.data.lengths import check_units
+from dae.data.products import Product, read_products
 from dae.index import sources
-from dae.index.catalogue import Catalogue, Content, Entry, Source
-from dae.index.describe import Job, Outcome, content_key, describe_file, store
-from dae.index.sizes import check_units
+from dae.index.catalogue import Catalogue, Content, Entry, Row, Source
+from dae.index.describe import Job, Outcome, content_key, describe_file, row_of, store
 from dae.kernels import choose_backend
 from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, method_digest
-from dae.support.errors import InputError
+from dae.support.errors import InputError, warn
 from dae.support.parallel import thread_map
 from dae.support.progress import say, track
 from dae.support.storage import check_unused, sole_writer, write_atomically
-from render.collection import Collection, up_axis
+from render.collection import Collection, named_axis, up_axis
 from render.depth import choose_renderer
+from render.mesh import Mesh, Model
 
 
 @dataclass
@@ -46,6 +48,7 @@ def update_index(
     *,
     up: str | None = None,
     units: str | None = None,
+    table: str | PathLike[str] | None = None,
     add: bool = False,
     prune: bool = False,
     device: str = "auto",
@@ -56,12 +59,13 @@ def update_index(
 
     A broken file is reported, and keeps its earlier model. `up` is the files' upward axis.
     `units` ("m", "cm", "mm" or "in") says that they are at their true size, which their poses then
-    keep. Both default to those of their last update. With `add`, `meshes` joins the sources that
-    the index has. Only with `prune` may it replace them, or lose a large share of its own models.
+    keep. `table` is a CSV file with a row for each. All three default to those of their last
+    update. With `add`, `meshes` joins the sources that the index has. Only with `prune` may it
+    replace them, or lose a large share of its own models.
     `scheduler` is the address of a Dask cluster that does the work.
     """
     run, out, collection = Path(run), Path(out), Collection(meshes)
-    up_axis("", up)
+    named_axis(up)
     check_units(units)
     ops, why = choose_backend("cpu" if scheduler else device)
     method = load_method(run, ops, renderer)
@@ -74,13 +78,13 @@ def update_index(
             write_atomically(out / METHOD_FILE, (run / METHOD_FILE).read_bytes())
         with closing(Catalogue(out, method_digest(out), write=True)) as catalogue:
             update = _Update(catalogue, collection)
-            axis = update.plan(up, units, add, prune)
+            update.plan(up, units, Path(table).absolute() if table else None, add, prune)
             if scheduler:
                 from dae.index.cluster import describe_on_cluster
 
                 how = scheduler, run, device, renderer
-                return update.run(partial(describe_on_cluster, *how, collection, axis))
-            return update.run(partial(thread_map, partial(describe_file, method, collection, axis)))
+                return update.run(partial(describe_on_cluster, *how, collection))
+            return update.run(partial(thread_map, partial(describe_file, method, collection)))
 
 
 def _check_destination(run: Path, out: Path) -> None:
@@ -103,9 +107,12 @@ class _Update:
         self.members, self.faults = catalogue.sources(), dict[str, str]()
         self.others: sources.Members = {}  # the other sources that stay
         self.before = {entry.name: entry for entries in self.members.values() for entry in entries}
+        self.rows, self.products = catalogue.rows(), dict[str, Product]()
 
-    def plan(self, up: str | None, units: str | None, add: bool, prune: bool) -> str | None:
-        """Find the collection's place in the index, or refuse. Returns its up axis."""
+    def plan(
+        self, up: str | None, units: str | None, table: Path | None, add: bool, prune: bool
+    ) -> None:
+        """Find the collection's place in the index, or refuse."""
         members, path = self.members, self.collection.path.resolve()
         first = next(iter(members))
         source = sources.source_at(members, path)
@@ -119,16 +126,19 @@ class _Update:
             raise InputError(message, "source")
 
         self.others = {s: e for s, e in members.items() if source and s.number != source.number}
-        units = units or (source.units if source else None)
-        self.source = (source or first)._replace(
-            path=path, up=up or (source or first).up, units=units
+        was = source or Source(0, None, "", None)
+        self.source = was._replace(
+            path=path,
+            up=named_axis(up or was.up),
+            units=units or was.units,
+            table=table or was.table,
         )
+        self.products = self._products(remembered=table is None)
         self.listed = self._list(self.source)
         if source and not prune:
             sources.check_loss(path, members.get(source, ()), self.listed + self._unlisted())
         if source:  # one that replaces the others must not pass for them before it has finished
             self.catalogue.remember(self.source)
-        return self.source.up
 
     def run(self, describe: Callable[[Sequence[Job]], Iterator[Outcome]]) -> Changes:
         """Describe what is new or damaged, and publish the result."""
@@ -152,13 +162,15 @@ class _Update:
         for entry in others:
             if entry.key not in intact and entry.key not in new:
                 self.faults[entry.name] = "it is damaged; index its own source to mend it"
-        self.catalogue.publish({**self.others, self.source: read + kept})
+        rows = {e.name: self.rows[e.name] for e in others if e.name in self.rows}
+        rows |= self._rows(read + kept)
+        self.catalogue.publish({**self.others, self.source: read + kept}, rows)
 
         changes, staying = Changes(), {entry.name for entry in read + kept + others}
         for entry in read:
             if entry.name not in self.before:
                 changes.added.append(entry.name)
-            elif self.before[entry.name].key != entry.key or entry.key in new:
+            elif entry.key in new or self.before[entry.name].key != entry.key:
                 changes.updated.append(entry.name)
             else:
                 changes.unchanged += 1
@@ -166,24 +178,42 @@ class _Update:
         changes.skipped = [f"{name}: {cause}" for name, cause in self.faults.items()]
         return changes
 
+    def _products(self, remembered: bool) -> dict[str, Product]:
+        """By file, the rows of the source's table."""
+        table, prefix = self.source.table, self.source.prefix
+        if table and remembered and not table.exists():
+            warn(f"{table}: is gone, so the models keep the rows that they had", "table")
+            own = (file for file in self.collection.names if prefix + file in self.rows)
+            return {file: self.rows[prefix + file].product for file in own}
+        return read_products(table, self.collection, self.source.units) if table else {}
+
+    def _rows(self, entries: Sequence[Entry]) -> dict[str, Row]:
+        """By name, the rows of those entries that have one."""
+        rows = {}
+        for entry in entries:
+            if product := self.products.get(entry.name.removeprefix(self.source.prefix)):
+                mesh = Mesh(**self.catalogue.part(entry, "mesh"))
+                from_file = self.catalogue.summary(entry)["from_file"]
+                rows[entry.name] = row_of(product, Model(entry.name, "", mesh, from_file))
+        return rows
+
     def _list(self, source: Source) -> list[Entry]:
         """An entry for each file of the collection, as if it were that source."""
         collection, path = self.collection, self.collection.path.resolve()
         known = sources.source_at(self.members, path)  # elsewhere, an equal stamp proves nothing
 
         def entry_of(file: str) -> Entry:
-            name, stamp = (
-                source.prefix + file,
-                f"{up_axis(file, source.up)} {collection.stamp(file)}",
-            )
+            product = self.products.get(file, Product())
+            name, axis = source.prefix + file, up_axis(file, product.up or source.up)
+            stamp = f"{axis} {collection.stamp(file)}"
             if known and name in self.before and self.before[name].stamp == stamp:
                 key = self.before[name].key
             else:
                 try:
-                    key = content_key(collection, file, source.up)
+                    key = content_key(collection, file, axis)
                 except ValueError:  # describing it will report the cause
                     key = f"unread {name}"
-            return Entry(name, class_name(collection.label(file)), stamp, key)
+            return Entry(name, product.label or class_name(collection.label(file)), stamp, key)
 
         taken = {entry.name for entries in self.others.values() for entry in entries}
         files = []

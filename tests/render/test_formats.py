@@ -208,9 +208,10 @@ def test_up_is_a_rotation_and_from_file_includes_it(tmp_path, up):
     assert np.linalg.det(model.from_file) > 0
 
 
-def test_gltf_is_y_up_whatever_is_asked(tmp_path):
-    model = load(tmp_path, "a.glb", FORMS["nested.glb"], up="x")
+def test_gltf_is_y_up_unless_another_axis_is_named(tmp_path):
+    model = load(tmp_path, "a.glb", FORMS["nested.glb"])
     assert_is_block(model.mesh)
+    assert_is_block(load(tmp_path, "z.glb", glb(points=POINTS), up="z").mesh)
     assert_same_points(transform(model.from_file, Y_UP), model.mesh.vertices)
 
 
