@@ -8,6 +8,8 @@ With R relevant items, the j-th of them at rank r_j (from 1):
     dcg  Σ w(r_j) / Σ w(j), where w(1) = 1 and w(r) = 1 / log₂ r
     map  the mean of j / r_j
     pr   at each recall x of RECALLS, the largest j / r_j with j / R ≥ x
+
+Where items tie, each figure is its mean over all their orders, and pr counts them all at once.
 """
 
 from collections.abc import Callable
@@ -211,24 +213,39 @@ def _score_rankings(words: np.ndarray, length: int, weights: np.ndarray, out: np
             ranks[found] = i + 1
             found += np.uint64(words[q, i] & 1)
         relevant = np.int64(found)
-        first_tier = second_tier = early = 0
+        nearest = first_tier = second_tier = early = 0.0
         gain = best_gain = precisions = envelope = 0.0
-        step = RECALL_STEPS
-        for j in range(relevant, 0, -1):
-            rank = ranks[j - 1]
-            first_tier += rank <= relevant
-            second_tier += rank <= 2 * relevant
-            early += rank <= E_LENGTH
-            gain += weights[rank]
-            best_gain += weights[j]
-            precision = j / rank
-            precisions += precision
-            if precision > envelope:
-                envelope = precision
-            while step >= 0 and (j == 1 or (j - 1) * RECALL_STEPS < step * relevant):
-                out[q, len(FIGURES) + step] = envelope  # j is the first to reach this recall
+        step, j = RECALL_STEPS, relevant
+        while j > 0:  # the ranks from `first` to `last` tie, and hold the j-th relevant item
+            first = last = np.int64(ranks[j - 1])
+            distance, before = words[q, last - 1] >> 32, j - 1
+            while first > 1 and words[q, first - 2] >> 32 == distance:
+                first -= 1
+                before -= words[q, first - 1] & 1
+            while last < length and words[q, last] >> 32 == distance:
+                last += 1
+            chance = others = 1.0  # that a rank is relevant; that another is, given that
+            if last > first:
+                chance, others = (
+                    (j - before) / (last - first + 1),
+                    (j - before - 1) / (last - first),
+                )
+            for rank in range(first, last + 1):
+                nearest += chance * (rank == 1)
+                first_tier += chance * (rank <= relevant)
+                second_tier += chance * (rank <= 2 * relevant)
+                early += chance * (rank <= E_LENGTH)
+                gain += chance * weights[rank]
+                precisions += chance * (before + 1 + others * (rank - first)) / rank
+            if j / last > envelope:
+                envelope = j / last
+            while step >= 0 and (before == 0 or before * RECALL_STEPS < step * relevant):
+                out[q, len(FIGURES) + step] = envelope  # these are the first to reach this recall
                 step -= 1
-        out[q, 0] = ranks[0] == 1
+            j = before
+        for rank in range(1, relevant + 1):
+            best_gain += weights[rank]
+        out[q, 0] = nearest
         out[q, 1] = first_tier / relevant
         out[q, 2] = second_tier / relevant
         out[q, 3] = 2 * early / (relevant + (length if length < E_LENGTH else E_LENGTH))

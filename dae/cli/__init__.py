@@ -4,6 +4,7 @@ Heavy imports stay inside `run`, so that help is instant.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,6 +13,7 @@ from dae.cli.advice import ADVICE, AFTER_INTERRUPT
 from dae.support.errors import advised
 from dae.support.tables import printable
 
+CLOSED_PIPE = 141  # the status of a program that SIGPIPE ended
 COMMANDS = {
     "train": "train a method, index its meshes and score it",
     "evaluate": "score a run, an index or anyone's distance matrix",
@@ -38,11 +40,23 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Bad input ends in a message and status 1, not in a traceback."""
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        try:
+            return _run(parse(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return CLOSED_PIPE
+
+
+def _run(arguments: argparse.Namespace) -> int:
     command = arguments.command
     try:
         with import_module("dae.cli.notices").notices(command):
             return import_module(f"dae.cli.{command}").run(arguments) or 0
+    except BrokenPipeError:
+        raise
     except (ValueError, OSError, MemoryError) as error:
         print(f"dae {command}: error: {printable(advised(error, ADVICE))}", file=sys.stderr)
         return 1

@@ -2,7 +2,7 @@
 
 ADVICE = {
     "arch": "See --arch",
-    "camera": "--camera takes camera.json, Open3D JSON, ROS YAML, a 3x3 text matrix, or one of "
+    "camera": "--camera takes a JSON, YAML, text or .npy file with the intrinsics, or one of "
     "nyu, tum, kinect2 and realsense",
     "categories": "Check --categories",
     "classes": "To search meshes that have no classes, use `dae index`",
@@ -14,7 +14,7 @@ ADVICE = {
     "device_failure": "Try --device cpu, with --resume for a run that had begun",
     "force": "Name another, or give --force to replace it",
     "ground": "Check --up-vector and --camera-height",
-    "instance": "For an instance image, choose the object with --instance",
+    "instance": "Choose one of them with --instance",
     "intrinsics": "Give this image's own intrinsics with --camera",
     "nyu": "`dae fetch nyu` downloads it beside the .mat file",
     "out": "Give --out an empty or new folder",

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
 def add_frame_options(parser: ArgumentParser) -> None:
     """Add DEPTH, --camera, --depth-scale, --up-vector and --camera-height."""
     parser.add_argument(
-        "depth", type=Path, metavar="DEPTH", help="16-bit PNG, TIFF or PGM, float TIFF, or .npy"
+        "depth",
+        type=Path,
+        metavar="DEPTH",
+        help="16-bit PNG, TIFF or PGM; float TIFF, EXR; .npy",
     )
     parser.add_argument(
         "--camera",
         metavar="FILE",
-        help="intrinsics: camera.json, Open3D JSON, ROS YAML, a 3x3 text matrix, or one of nyu, "
-        "tum, kinect2 and realsense (default: camera.json beside DEPTH or in its scan folder)",
+        help="intrinsics: a JSON, YAML, text or .npy file, or one of nyu, tum, kinect2, "
+        "kinect2-unmirrored and realsense (default: camera.json beside DEPTH or in its scan "
+        "folder)",
     )
     parser.add_argument(
         "--depth-scale",

@@ -12,6 +12,7 @@ from numba.core import event
 from dae.cli.advice import ADVICE
 from dae.support.errors import advised, listening
 from dae.support.progress import say
+from dae.support.tables import printable
 from retrieval.compiled.threads import cores
 
 FITTING = ("query", "scene", "serve")  # the commands that fit models as soon as they have begun
@@ -48,7 +49,7 @@ def notices(command: str) -> Iterator[None]:
     """Print both to standard error."""
     with (
         ExitStack() as exits,
-        listening(lambda warning: say(advised(warning, ADVICE))),
+        listening(lambda warning: say(printable(advised(warning, ADVICE)))),
         event.install_listener("numba:compile", _FirstCompile(command in FITTING, exits)),
     ):
         yield

@@ -75,16 +75,19 @@ class Dataset:
         """What a method may learn from.
 
         `validate` sets the validation rooms aside, and `share` keeps that share of the other scans.
+        Scans whose split is "val" name those rooms, and are never learnt from.
         """
         train = self.scans.where(lambda r: r.split == "train")
-        held = _rooms(train, VALIDATION_SHARE if validate else 0, "validation")
+        listed = self.scans.where(lambda r: r.split == "val" and validate)
+        held = {record.scene for record in listed.records}
+        held = held or _rooms(train, VALIDATION_SHARE if validate else 0, "validation")
         rest = train.where(lambda r: r.scene not in held)
         kept = _rooms(rest, share, "training")
         return TrainingData(
             self.classes,
             self.models,
             rest.where(lambda r: r.scene in kept),
-            train.where(lambda r: r.scene in held),
+            listed or train.where(lambda r: r.scene in held),
         )
 
 

@@ -1,19 +1,16 @@
 """Scan folders: camera.json, objects.csv, depth/FRAME.png and instance/FRAME.png."""
 
 from collections import defaultdict
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from dae.data.formats.cameras import fit_camera, read_camera
-from dae.data.formats.depth import NoReadings, camera_unit, clean_depth
+from dae.data.formats.depth import read_stored
 from dae.data.formats.masks import read_instances
-from dae.data.formats.pixels import IMAGE_SUFFIXES, read_pixels
+from dae.data.formats.pixels import IMAGE_SUFFIXES
 from dae.data.formats.table import Record, class_name, read_table, whole_number
-from dae.data.frames import read_frame
+from dae.data.frames import series_sensor
 from dae.data.labelled import LabelledFrame, ScanSet
+from dae.support.errors import listening
 from render.sources import is_ignored
 
 PARTS = ("camera.json", "objects.csv", "depth", "instance")
@@ -57,7 +54,7 @@ def _read_folder(folder: Path) -> ScanSet:
             if split != record.split:
                 raise ValueError(
                     f"puts the frame {frame} in {record.split}, and line {first} puts it in "
-                    f"{split}; a frame cannot be in both splits"
+                    f"{split}; a frame cannot be in two splits"
                 )
         except ValueError as error:
             raise ValueError(f"{table}: line {line}: {error}") from error
@@ -67,26 +64,21 @@ def _read_folder(folder: Path) -> ScanSet:
         raise ValueError(f"{table}: lists no objects")
     records.sort(key=lambda record: (record.frame, record.instance))
 
-    # The first frame gives the warnings about units and intrinsics, once for all.
-    first_file = files[records[0].frame][0]
-    with suppress(NoReadings):
-        read_frame(first_file, folder / "camera.json")
-    camera, scale = read_camera(folder / "camera.json", read_pixels(first_file).values.shape)
+    frames = [files[frame] for frame in sorted(files)]
+    sensor = series_sensor([depth_file for depth_file, _ in frames], folder / "camera.json")
+    read_instances(frames[0][1], read_stored(frames[0][0]).shape)  # gives its warnings, for all
 
     def read(frame: str) -> LabelledFrame:
         depth_file, instance_file = files[frame]
-        stored = read_pixels(depth_file).values
-        try:
-            depth = clean_depth(stored, camera_unit(stored, scale), str(depth_file))
-        except NoReadings:  # `survey` leaves its objects out
-            depth = np.zeros(stored.shape, np.float32)
-        numbers = read_instances(instance_file, depth.shape)
+        depth, camera = sensor.read(depth_file)  # `survey` leaves out objects without readings
+        with listening(lambda _: None):
+            numbers = read_instances(instance_file, depth.shape)
         for instance, line in lines[frame].items():
             if not (numbers == instance).any():
                 raise ValueError(
                     f"{table}: line {line}: {instance_file} has no instance {instance}"
                 )
-        return LabelledFrame(depth, numbers, fit_camera(camera, depth.shape, str(depth_file)))
+        return LabelledFrame(depth, numbers, camera)
 
     return ScanSet(tuple(records), read)
 

@@ -1,36 +1,56 @@
-"""One depth frame with its camera, from files or from arrays.
+"""Depth frames with their cameras, from files or from arrays.
 
-What cannot be right is an error. What is assumed, or merely unusual, is a warning.
+What cannot be right is an error. What is assumed is a warning.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dae.data.formats.cameras import CameraSpec, fit_camera, is_centred, read_camera
+from dae.data.formats.cameras import CameraSpec, fit_camera, is_mirrored, preset_of, read_camera
 from dae.data.formats.depth import (
     DepthScale,
     NoReadings,
-    camera_unit,
-    check_is_depth,
-    clean_depth,
     in_metres,
-    median_reading,
-    parse_scale,
+    read_stored,
+    sampled_readings,
+    settle_scale,
+    stored_depth,
+    units_per_metre,
 )
+from dae.data.formats.lookalikes import check_is_distance
 from dae.data.formats.masks import clean_mask
-from dae.data.formats.pixels import SATURATED, Source, read_pixels, source_name
+from dae.data.formats.pixels import Source, source_name
 from dae.data.scan import Scan
 from dae.support.errors import InputError, warn
 from render.camera import Camera
 
-# Medians outside this range are possible, but so is a mix-up of millimetres and TUM's units.
-USUAL_METRES = (0.8, 6.0)
 SAMPLED_FRAMES = 5  # of a series, to settle its unit
-CLOSE_UP_SCALES = "tum", 5000  # of the units that put a frame nearer, only these are often wrong
+STRAY = 0.05  # the share of readings that may lie beyond a sensor's reach
+
+
+class Sensor(NamedTuple):
+    """How to read the frames of one camera. It warns of nothing, and serves any thread."""
+
+    camera: Camera
+    scale: DepthScale
+    is_mirrored: bool
+
+    def frame(self, stored: np.ndarray, name: str) -> tuple[np.ndarray, Camera]:
+        """Depth (H, W) in metres, which may be all zeros, and its camera."""
+        camera = fit_camera(self.camera, stored.shape, name)
+        if self.is_mirrored:
+            stored, camera = stored[:, ::-1], replace(camera, cx=camera.width - 1 - camera.cx)
+        return in_metres(stored, self.scale), camera
+
+    def read(self, file: Path) -> tuple[np.ndarray, Camera]:
+        """The `frame` of a file."""
+        return self.frame(read_stored(file), str(file))
 
 
 def read_frame(
@@ -38,15 +58,14 @@ def read_frame(
     camera_spec: CameraSpec | None = None,
     depth_scale: DepthScale | None = None,
 ) -> tuple[np.ndarray, Camera]:
-    """Depth (H, W) in metres, and its camera.
+    """Depth (H, W) in metres, and its camera. A mirrored camera's image comes back flipped.
 
     The camera defaults to the camera.json beside the file or in its scan folder, and the scale
     to the camera's.
     """
-    name, stored = source_name(depth_source), read_pixels(depth_source).values
-    check_is_depth(stored, name)
+    name, stored = source_name(depth_source), read_stored(depth_source)
     spec = _find_camera(depth_source) if camera_spec is None else camera_spec
-    return _frame(stored, spec, depth_scale, name)
+    return _sensor(stored, spec, depth_scale, name).frame(stored, name)
 
 
 def checked_scan(
@@ -57,73 +76,63 @@ def checked_scan(
     up: ArrayLike | None = None,
     height: float | None = None,
 ) -> Scan:
-    """A scan from arrays, checked as files are. `camera` may also be a file or a preset's name."""
-    depth = np.asanyarray(depth)
-    check_is_depth(depth, "depth")
-    depth, camera = _frame(depth, camera, depth_scale, "depth")
+    """A scan from arrays, checked as files are.
+
+    `camera` may be a `Camera`, a 3x3 matrix, a dict, a file or a preset's name.
+    """
+    stored = stored_depth(np.asanyarray(depth), "depth")
+    sensor = _sensor(stored, camera, depth_scale, "depth")
+    depth, camera = sensor.frame(stored, "depth")
+    mask = clean_mask(mask, depth.shape)
     direction = None if up is None else np.asarray(up)
-    scan = Scan(depth, clean_mask(mask, depth.shape), camera, direction, height)
+    scan = Scan(depth, mask[:, ::-1] if sensor.is_mirrored else mask, camera, direction, height)
     if not scan.depth[scan.mask].any():
         raise ValueError("the depth image has no readings inside the mask")
     return scan
 
 
-def _frame(
-    stored: np.ndarray, spec: CameraSpec, depth_scale: DepthScale | None, name: str
-) -> tuple[np.ndarray, Camera]:
-    given, camera_scale = read_camera(spec, stored.shape)
-    camera = fit_camera(given, stored.shape, name)
-    scale = camera_unit(stored, camera_scale) if depth_scale is None else depth_scale
-    depth = clean_depth(stored, scale, name)
-    if scale is None and camera_scale is not None:
-        warn(f"{name}: holds floats, which are read as metres", "depth_scale")
-    nearest = USUAL_METRES[0] if scale and parse_scale(scale) in CLOSE_UP_SCALES else 0
-    if not nearest <= (median := median_reading(depth)) <= USUAL_METRES[1]:
-        warn(f"{name}: the median depth of {median:.2f} m is unusual", "depth_scale")
-    if camera != given:
-        warn(
-            f"{name}: the intrinsics are for {given.width}x{given.height} and were scaled to "
-            f"{camera.width}x{camera.height}, which is wrong for a crop",
-            "intrinsics",
-        )
-    if not is_centred(camera):
-        warn(f"{name}: the principal point is far from the centre", "intrinsics")
-    return depth, camera
-
-
-def series_reader(
+def series_sensor(
     files: Sequence[Path], spec: CameraSpec, depth_scale: DepthScale | None = None
-) -> Callable[[Path], tuple[np.ndarray, Camera]]:
-    """A function like `read_frame` for the frames of one camera, which any thread may call.
-
-    The unit is settled here, and all warnings are given, on a typical frame. A frame with no
-    readings gives zeros.
-    """
-    stored, name = _typical(files)
-    _frame(stored, spec, depth_scale, name)
-    camera, scale = read_camera(spec, stored.shape)
-    scale = (camera_unit(stored, scale) or 1) if depth_scale is None else depth_scale
-
-    def read(file: Path) -> tuple[np.ndarray, Camera]:
-        stored = read_pixels(file).values
-        check_is_depth(stored, str(file))
-        return in_metres(stored, scale, str(file)), fit_camera(camera, stored.shape, str(file))
-
-    return read
-
-
-def _typical(files: Sequence[Path]) -> tuple[np.ndarray, str]:
-    """Of a few frames that have readings, the one of middling depth, and its name."""
+) -> Sensor:
+    """The one way to read all `files`, settled on the middling one of a few that have readings."""
     step, found = -(-len(files) // SAMPLED_FRAMES), []
     for start in range(step):
         for file in files[start::step]:
-            stored = read_pixels(file).values
-            check_is_depth(stored, str(file))
-            if median := median_reading(np.where(stored == SATURATED, 0, stored)):
-                found.append((median, stored, str(file)))
+            if len(readings := sampled_readings(stored := read_stored(file))):
+                found.append((np.median(readings), stored, str(file)))
         if found:
-            return sorted(found, key=lambda frame: frame[0])[len(found) // 2][1:]
+            _, stored, name = sorted(found, key=lambda frame: frame[0])[len(found) // 2]
+            return _sensor(stored, spec, depth_scale, name)
     raise NoReadings(f"{files[0].parent}: no frame has a depth reading")
+
+
+def _sensor(stored: np.ndarray, spec: CameraSpec, given: DepthScale | None, name: str) -> Sensor:
+    """Judge one frame, and say what is assumed."""
+    check_is_distance(stored, name)
+    camera, camera_scale = read_camera(spec, stored.shape, name)
+    fitted = fit_camera(camera, stored.shape, name)
+    scale = settle_scale(stored, given, camera_scale, name)
+    if given is None and (preset := preset_of(spec)) and scale == preset.depth_scale:
+        near, far = np.quantile(sampled_readings(stored), (STRAY, 1 - STRAY)) / units_per_metre(
+            scale
+        )
+        if near < preset.reach[0] or far > preset.reach[1]:
+            warn(
+                f"{name}: in this camera's usual unit its readings are {near:.2f} to {far:.2f} m, "
+                "which is out of its reach",
+                "depth_scale",
+            )
+    if fitted != camera:
+        warn(
+            f"{name}: the intrinsics are for {camera.width}x{camera.height} and were scaled to "
+            f"{fitted.width}x{fitted.height}, which is wrong for a crop"
+        )
+    if is_mirrored(spec):
+        warn(
+            f"{name}: was flipped left to right, since this camera mirrors its images; for one "
+            "that its driver has flipped, the camera is kinect2-unmirrored"
+        )
+    return Sensor(camera, scale, is_mirrored(spec))
 
 
 def camera_places(depth_file: Path) -> list[Path]:

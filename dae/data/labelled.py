@@ -56,9 +56,9 @@ class ScanSet:
             yield from results
 
     def shared_rooms(self) -> list[str]:
-        """The rooms that have objects in both splits, and so flatter the test figures."""
-        train, test = ({r.scene for r in self.records if r.split == s} for s in ("train", "test"))
-        return sorted(train & test)
+        """The rooms that have test objects and others too, and so flatter the test figures."""
+        test = {record.scene for record in self.records if record.split == "test"}
+        return sorted(test & {record.scene for record in self.records if record.split != "test"})
 
 
 def survey(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
@@ -72,7 +72,7 @@ def survey(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
         rest = np.packbits(scan.mask).tobytes() + repr(scan.camera).encode()
         return bool(scan.depth[scan.mask].any()), of_depth, rest
 
-    digest, usable, first_in = hashlib.sha256(), set(), dict[bytes, Record]()
+    digest, usable, first_in = hashlib.sha256(), set(), dict[bytes, dict[str, Record]]()
     looks = track(scans.map(look), "checking scans", len(scans))
     for (has_readings, of_depth, rest), record in zip(looks, scans.records, strict=True):
         digest.update(of_depth + rest)
@@ -81,11 +81,15 @@ def survey(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
                 f"{name}: leaving out instance {record.instance} of the frame {record.frame}, "
                 "which covers no depth reading"
             )
-        elif (twin := first_in.setdefault(of_depth, record)).split != record.split:
-            raise ValueError(
-                f"{name}: the frames {twin.frame} and {record.frame} are the same image, "
-                "and one is for training and one for testing"
-            )
-        else:
-            usable.add(record)
+            continue
+        twins = first_in.setdefault(of_depth, {})
+        if twins and record.split not in twins:
+            frames = " and ".join(twin.frame for twin in (*twins.values(), record))
+            splits = [*twins, record.split]
+            message = f"{name}: the frames {frames} are the same image, in {' and '.join(splits)}"
+            if "train" in splits:
+                raise ValueError(message)
+            warn(message)
+        twins.setdefault(record.split, record)
+        usable.add(record)
     return scans.where(usable.__contains__), digest.hexdigest()[:32]

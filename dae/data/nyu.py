@@ -14,7 +14,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from dae.data.formats.cameras import fit_camera
-from dae.data.formats.depth import clean_depth
+from dae.data.formats.depth import in_metres
 from dae.data.formats.pixels import check_size
 from dae.data.formats.table import Record, class_name
 from dae.data.labelled import LabelledFrame, ScanSet
@@ -79,7 +79,7 @@ def _read_frame(path: Path, depths: str, frame: str) -> LabelledFrame:
     with _opened(path) as file:
         stored, numbers = file[depths][int(frame) - 1].T, _numbers(file, int(frame) - 1)
     name = f"{path}, frame {frame}"
-    return LabelledFrame(clean_depth(stored, 1, name), numbers, fit_camera(NYU, stored.shape, name))
+    return LabelledFrame(in_metres(stored, "m"), numbers, fit_camera(NYU, stored.shape, name))
 
 
 def _numbers(file: h5py.File, index: int) -> np.ndarray:
@@ -100,7 +100,7 @@ def _read_splits(path: Path) -> dict[int, str]:
         lists = loadmat(path)
         return {int(n): split for split in ("train", "test") for n in lists[f"{split}Ndxs"].ravel()}
     except Exception as error:  # SciPy fails in many ways on a damaged file
-        raise ValueError(f"{path}: holds no trainNdxs and testNdxs ({error})") from error
+        raise ValueError(f"{path}: holds no trainNdxs and testNdxs") from error
 
 
 @contextmanager
@@ -109,8 +109,6 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         with h5py.File(path, "r", locking=False) as file:  # locks fail on some network disks
             yield file
     except OSError as error:
-        raise ValueError(
-            f"{path}: is incomplete, or not nyu_depth_v2_labeled.mat ({error})"
-        ) from error
+        raise ValueError(f"{path}: is incomplete, or not nyu_depth_v2_labeled.mat") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error

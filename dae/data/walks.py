@@ -1,7 +1,6 @@
 """Walks: folders of posed frames, with camera.json, depth/NAME.png and pose/NAME.txt."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
@@ -12,7 +11,7 @@ import numpy as np
 from dae.data.formats.cameras import CameraSpec
 from dae.data.formats.depth import DepthScale
 from dae.data.formats.pixels import IMAGE_SUFFIXES, read_bytes
-from dae.data.frames import series_reader
+from dae.data.frames import Sensor, series_sensor
 from dae.support.errors import InputError, warn
 from render.camera import Camera
 from render.sources import is_ignored
@@ -31,7 +30,7 @@ class Walk:
 
     files: tuple[Path, ...]
     poses: np.ndarray
-    read: Callable[[Path], tuple[np.ndarray, Camera]]
+    sensor: Sensor
 
     def __len__(self) -> int:
         return len(self.files)
@@ -43,7 +42,7 @@ class Walk:
 
     def frame(self, number: int) -> tuple[np.ndarray, Camera]:
         """Depth (H, W) in metres, read now and from any thread, and its camera."""
-        return self.read(self.files[number])
+        return self.sensor.read(self.files[number])
 
 
 def is_walk(folder: str | PathLike[str]) -> bool:
@@ -77,7 +76,7 @@ def read_walk(
         if not camera.is_file():
             raise InputError(f"{folder}: has no camera.json", "camera")
     files = tuple(depths[key] for key in known)
-    return Walk(files, _nearest_rigid(matrices), series_reader(files, camera, depth_scale))
+    return Walk(files, _nearest_rigid(matrices), series_sensor(files, camera, depth_scale))
 
 
 def _files(folder: Path, part: str, suffixes: tuple[str, ...]) -> dict[Key, Path]:

@@ -1,10 +1,21 @@
 """Distance matrices in files: score other people's, and write ours for their tools."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 import retrieval
+from dae.data.formats.pixels import read_bytes
+from dae.data.formats.text import (
+    as_text,
+    check_commas,
+    counts_up,
+    dialect_of,
+    is_blank,
+    is_number,
+    read_columns,
+)
 from dae.data.labelled import ScanSet
 from dae.evaluation.scores import relevant_scans
 from dae.index import Index
@@ -12,6 +23,7 @@ from dae.support.storage import write_json
 from retrieval import psb
 
 EXPORTED = "queries.cla", "models.cla", "distances.matrix", "names.json"
+SAMPLED_LINES = 20
 
 
 def score_matrix(matrix: Path, gallery: Path, queries: Path | None = None) -> retrieval.Evaluation:
@@ -26,10 +38,11 @@ def score_matrix(matrix: Path, gallery: Path, queries: Path | None = None) -> re
         distances = psb.read_matrix(matrix, len(rows), len(columns))
     try:
         if suffix == ".npy":
-            distances = np.lib.format.open_memmap(matrix, "r")
+            distances = _read_npy(matrix)
         elif suffix != ".matrix":
-            delimiter = "," if suffix == ".csv" else None
-            distances = np.loadtxt(matrix, delimiter=delimiter, ndmin=2, encoding="utf-8-sig")
+            distances = _read_text(matrix, len(rows), len(columns))
+        if distances.shape != (len(rows), len(columns)):
+            raise ValueError(_other_shape(distances.shape, len(rows), len(columns)))
         return retrieval.evaluate_distances(distances, rows, columns, leave_out_self=not queries)
     except ValueError as error:
         raise ValueError(f"{matrix}: {error}") from error
@@ -40,9 +53,55 @@ def read_classes(path: Path) -> list[str]:
     if path.suffix.lower() == ".cla":
         return psb.read_cla(path).labels
     try:
-        return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+        lines = read_bytes(path, psb.MAX_CLA_BYTES).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: is not UTF-8 text") from error
+    return list(filter(None, (line.strip(' \t,;"') for line in lines)))
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except Exception as error:  # NumPy fails in many ways on a damaged header
+        raise ValueError("is no .npy file of numbers, or is damaged or truncated") from error
+
+
+def _read_text(path: Path, rows: int, columns: int) -> np.ndarray:
+    """The matrix in a table, which may have a title, a header, and a first column of names."""
+    with path.open("rb") as file, as_text(file) as text:
+        filled = [number for number, line in enumerate(text) if not is_blank(line)]
+        if len(filled) < rows:
+            raise ValueError(f"has {len(filled):,} rows, and the classes call for {rows:,}")
+        start = filled[-rows]
+        text.seek(0)
+        above = [line for line in islice(text, start) if not is_blank(line)][-1:]
+        sample = [line for line in islice(text, SAMPLED_LINES) if not is_blank(line)]
+        dialect = dialect_of(sample)
+        cells = [dialect.cells(line) for line in sample]
+        width = max(len(row) - next((i for i, c in enumerate(row[::-1]) if c), 0) for row in cells)
+        header = dialect.cells(above[0]) if above else []
+        if header and not _are_names(header):
+            raise ValueError(f"has {len(filled):,} rows, and the classes call for {rows:,}")
+        named = width > columns and _are_names([row[0] for row in cells])
+        named |= width > columns and bool(header) and not is_number(header[0])
+        if width - named > columns or width < columns:
+            raise ValueError(_other_shape((rows, width - named), rows, columns))
+        check_commas([cell for row in cells for cell in row[named:]])
+        text.seek(0)
+        wanted = range(named, named + columns)
+        blocks = read_columns(islice(text, start, None), dialect, wanted, start + 1)
+        return np.concatenate(list(blocks))
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Whether a row or a column names the others: by words, by counting, or after an empty cell."""
+    filled = list(filter(None, cells))
+    return not all(map(is_number, filled)) or counts_up(filled) or cells[0] == ""
+
+
+def _other_shape(shape: tuple[int, ...], rows: int, columns: int) -> str:
+    found = " x ".join(map(str, shape))
+    return f"holds {found} distances, and the classes call for {rows} queries x {columns} items"
 
 
 def export_distances(index: Index, scans: ScanSet, folder: Path) -> None:

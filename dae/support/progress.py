@@ -18,8 +18,8 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
-    """Tell the user something."""
-    console.print(printable(message))
+    """Tell the user something. A name that may hold a line break must be made `printable` first."""
+    console.print("\n".join(map(printable, message.split("\n"))))
 
 
 @contextmanager

@@ -71,9 +71,9 @@ def size_text(sides: Sequence[float]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with its control characters escaped, so that a file's name cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Text as one line, with control characters escaped, so that no name can steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _cell(value: object) -> str:
-    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value)).replace("|", r"\|")

@@ -1,8 +1,10 @@
 """Files in memory, as the page's uploads are."""
 
 import io
+import json
 import re
 from contextlib import contextmanager
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -10,6 +12,9 @@ from PIL import Image
 
 from dae.cli.advice import ADVICE
 from dae.support.errors import advised
+from render.camera import Camera
+
+CAMERA = Camera(64, 48, 52.0, 53.0, 32.5, 25.25)
 
 
 @contextmanager
@@ -41,3 +46,7 @@ def picture(array, kind="PNG", palette=None, **options):
 
 def npy(array):
     return saved(lambda file: np.save(file, array))
+
+
+def camera_json(**changes):
+    return json.dumps(asdict(CAMERA) | {"depth_scale": 1000} | changes)

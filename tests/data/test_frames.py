@@ -1,26 +1,24 @@
 """Depth images, masks and cameras in the forms that users bring."""
 
-import json
+import struct
+import sys
+import zlib
 from argparse import ArgumentParser
 from dataclasses import asdict, astuple
 
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageFilter
 
 from dae.cli.advice import ADVICE
 from dae.cli.frame_options import add_frame_options, load_frame
-from dae.data.formats.cameras import PRESETS, read_camera
-from dae.data.formats.depth import read_depth
-from dae.data.formats.masks import read_mask
+from dae.cli.mask_options import add_mask_options, load_mask
+from dae.data.formats.cameras import PRESETS
 from dae.data.frames import checked_scan, read_frame
 from dae.support.errors import InputWarning, advised
-from render.camera import NYU, Camera
-from tests.data.files import npy, picture, refused, saved, upload
+from tests.data.files import CAMERA, camera_json, npy, picture, refused, saved, upload
 
 SHAPE = (48, 64)
-CAMERA = Camera(64, 48, 52.0, 53.0, 32.5, 25.25)
 MILLIMETRES = np.random.default_rng(0).integers(1000, 4000, SHAPE).astype(np.uint16)
 MILLIMETRES[0, :3] = 0
 METRES = MILLIMETRES / 1000
@@ -29,19 +27,31 @@ HOLED[0, :3] = np.nan, np.inf, -np.inf
 MASK = np.zeros(SHAPE, bool)
 MASK[10:30, 21:50] = True
 ONES = MASK.astype(np.uint8)
-INSTANCES = ONES * 3
-INSTANCES[35:, :20] = 255
 
 
 def tiff(array, **options):
     return saved(lambda file: tifffile.imwrite(file, array, **options))
 
 
-def camera_json(**changes):
-    return json.dumps(asdict(CAMERA) | {"depth_scale": 1000} | changes)
+def wide_png(*channels):
+    """16 bits in each of several channels, which Pillow does not write."""
+    rows = b"".join(b"\0" + row.tobytes() for row in np.dstack(channels).astype(">u2"))
+    header = struct.pack(">IIBB3x", 64, 48, 16, {2: 4, 3: 2, 4: 6}[len(channels)])
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
+def read_depth(file, scale):
+    return read_frame(file, CAMERA, scale)[0]
+
+
+OPAQUE = np.full(SHAPE, 65535)
 DEPTHS = {
+    "16-bit RGB": (wide_png(*[MILLIMETRES] * 3), 1000),
+    "16-bit RGBA": (wide_png(MILLIMETRES, 0 * OPAQUE, 0 * OPAQUE, OPAQUE), 1000),
+    "16-bit with alpha": (wide_png(MILLIMETRES, OPAQUE), 1000),
+    "a batch of three channels": (npy(np.stack([HOLED] * 3)[None]), None),
     "png": (picture(MILLIMETRES), 1000),
     "tum": (picture(MILLIMETRES * 5), "TUM"),
     "sun": (picture(MILLIMETRES * 8), "SUN RGB-D"),
@@ -80,16 +90,20 @@ BAD_DEPTHS = {
     "8-bit": (picture(GREY), 1000, "8-bit"),
     "8-bit as RGB": (picture(np.dstack([GREY] * 3)), 1000, "8-bit"),
     "colourised": (picture(np.dstack([GREY, 255 - GREY, GREY])), 1000, "colourised"),
-    "no unit": (picture(MILLIMETRES), None, "unit is not known. --depth-scale"),
-    "float millimetres": (npy(METRES * 1000), None, "implausible. --depth-scale"),
-    "inverse scale": (picture(MILLIMETRES), 0.001, "implausible. --depth-scale"),
+    "no unit": (
+        picture(MILLIMETRES),
+        None,
+        r"unit is not known \(mm or tum would suit it\). --depth",
+    ),
+    "float millimetres": (npy(METRES * 1000), None, "implausible.*--depth-scale"),
+    "no sense of the scale": (picture(MILLIMETRES), 0.1e-6, "implausible.*--depth-scale"),
     "tum as millimetres": (picture(MILLIMETRES * 5), 1000, "implausible.*tum"),
     "sun as millimetres": (picture(MILLIMETRES * 8), 1000, "implausible.*sunrgbd"),
     "blank": (npy(np.full(SHAPE, np.nan)), None, "no depth readings"),
-    "truncated": (picture(MILLIMETRES)[:-200], 1000, "truncated"),
-    "text": (b"hello", 1000, "no PNG"),
-    "pickle": (npy(np.array([{}])), 1, "damaged"),
-    "stack": (npy(np.ones((5, *SHAPE))), 1, "not one image"),
+    "truncated": (picture(MILLIMETRES)[:-200], 1000, "truncated$"),
+    "text": (b"hello", 1000, "not a depth image"),
+    "pickle": (npy(np.array([{}])), 1, "pickled"),
+    "stack": (npy(np.ones((5, *SHAPE))), 1, "one image, not"),
     "large": (b"P5 5000 5000 65535\n", 1000, "5000x5000.*limit"),
     "enormous": (b"P5 90000 90000 65535\n", 1000, "limit"),
     "large npy": (npy(METRES).replace(b"(48, 64), }      ", b"(48000, 64000), }"), 1, "limit"),
@@ -107,102 +121,6 @@ def test_each_bad_depth_has_its_message(form):
 def test_a_bad_scale_names_the_option(scale):
     with refused("--depth-scale"):
         read_depth(upload(picture(MILLIMETRES)), scale)
-
-
-MASKS = {
-    "1-bit": picture(MASK),
-    "0/1": picture(ONES),
-    "0/255": picture(ONES * 255),
-    "16-bit": picture(ONES * np.uint16(65535)),
-    "blue": picture(ONES[..., None] * np.uint8([0, 0, 128])),
-    "opaque RGBA": picture(np.dstack([ONES * 255] * 3 + [ONES * 0 + 255])),
-    "black on clear": picture(np.dstack([255 - ONES * 255] * 3 + [ONES * 255])),
-    "palette": picture(ONES, palette=[0, 0, 0, 128, 0, 0]),
-    "palette with white first": picture(1 - ONES, palette=[255, 255, 255, 0, 0, 0]),
-    "palette without black": picture(ONES, palette=[68, 1, 84, 253, 231, 37]),
-    "jpeg": picture(ONES * 255, "JPEG"),
-    "boolean npy": npy(MASK),
-    "float npy": npy(MASK * 1.0),
-}
-
-
-@pytest.mark.parametrize("form", MASKS)
-def test_every_form_of_mask(form):
-    mask = read_mask(upload(MASKS[form]), SHAPE)
-    assert mask.dtype == bool and np.array_equal(mask, MASK)
-
-
-def test_soft_edges_are_cut_at_half():
-    soft = np.asarray(Image.fromarray(ONES * 255).filter(ImageFilter.GaussianBlur(2)))
-    assert np.array_equal(read_mask(upload(picture(soft)), SHAPE), soft > 127)
-
-
-@pytest.mark.parametrize("palette", [None, [0, 0, 0, *range(1, 256)] + [200] * 510])
-def test_an_instance_image_needs_its_option(palette):
-    file = upload(picture(INSTANCES, palette=palette))
-    assert np.array_equal(read_mask(file, SHAPE, 3), MASK)
-    with refused("--instance"):
-        read_mask(file, SHAPE)
-    with refused("no instance 2; it has 3, 255"):
-        read_mask(file, SHAPE, 2)
-
-
-def test_bad_masks():
-    with refused("mask is empty"):
-        read_mask(upload(picture(ONES * 0)), SHAPE)
-    with refused("size is 48x64, and the depth image's is 64x48"):
-        read_mask(upload(picture(ONES.T)), SHAPE)
-
-
-BY_ROW = [52, 0, 32.5, 0, 53, 25.25, 0, 0, 1]
-OPEN3D = {"width": 64, "height": 48, "intrinsic_matrix": [52, 0, 0, 0, 53, 0, 32.5, 25.25, 1]}
-CAMERAS = {
-    "ours": "\ufeff" + camera_json().replace(", ", ",\r\n\t"),
-    "open3d": json.dumps(OPEN3D),
-    "open3d with a pose": json.dumps({"extrinsic": [], "intrinsic": OPEN3D}),
-    "realsense": camera_json().replace('"c', '"pp'),
-    "matrix": "# K: depth\n5.2e+01 0 32.5\r\n0\t53\t25.25\r\n0 0 1",
-    "printed matrix": str(np.reshape(BY_ROW, (3, 3))),
-    "4x4 matrix": "52,0,32.5,0\n0,53,25.25,0\n0,0,1,0\n0,0,0,1\n",
-    "ros": f"image_width: 64\nimage_height: 48\ncamera_matrix:\n  rows: 3\n  data: {BY_ROW}\n",
-    "ros topic": f"header:\n  seq: 1\nheight: 48\nwidth: 64\nK: {BY_ROW}\n---\n",
-    "opencv": f"%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n  dt: d\n  data: {BY_ROW}\n",
-}
-
-
-@pytest.mark.parametrize("form", CAMERAS)
-def test_every_form_of_camera(form):
-    assert read_camera(upload(CAMERAS[form]), SHAPE)[0] == CAMERA
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (camera_json(fx=0.81, fy=1.1), "implausible"),
-        (camera_json(fx=5200, fy=5300), "implausible"),
-        (camera_json(cx=325), "implausible"),
-        (camera_json(fx=-52), "positive"),
-        (camera_json(cy=float("nan")), "positive"),
-        (camera_json(fy=None), "no number for fy"),
-        (camera_json()[:-9], "not valid JSON"),
-        ("a: [", "not valid YAML"),
-        ("1 2 3", "no 3x3 matrix"),
-        ("1 2 3 4 5 6 7 8 9", "not of the form"),
-        ("26 0 16 0 26 12 0 0 1", "another size"),
-    ],
-)
-def test_a_bad_camera_names_the_option(text, message):
-    with refused(f"^upload: .*{message}.*--camera"):
-        read_camera(upload(text), SHAPE)
-
-
-def test_presets():
-    assert read_camera("NYU") == (NYU, 1000)
-    assert read_camera("tum")[1] == 5000
-    assert read_camera("Kinect v2") == PRESETS["kinect2"]
-    assert read_camera("realsense", (480, 640))[0].width == 640
-    with refused(r"neither a file nor a preset.*kinect2"):
-        read_camera("kinect9")
 
 
 @pytest.mark.parametrize("place", ["camera.json", "depth/camera.json"])
@@ -223,10 +141,72 @@ def test_the_command_line_finds_the_camera(tmp_path, recwarn, place):
     assert not recwarn
 
 
-def test_a_close_up_is_read_without_a_warning(recwarn):
-    close = (MILLIMETRES * (150 / np.median(MILLIMETRES))).astype(np.uint16)
-    depth, _ = read_frame(upload(picture(close)), upload(camera_json()), "mm")
-    assert np.median(depth) == pytest.approx(0.15, abs=0.002) and not recwarn
+@pytest.mark.parametrize(("metres", "scale"), [(0.15, 1000), (0.5, 5000), (6.1, 1000), (0.6, 100)])
+def test_a_close_up_or_a_hall_is_read_without_a_warning(recwarn, metres, scale):
+    stored = np.rint(MILLIMETRES * (metres * scale / np.median(MILLIMETRES))).astype(np.uint16)
+    depth, _ = read_frame(upload(picture(stored)), upload(camera_json(depth_scale=scale)))
+    assert np.median(depth) == pytest.approx(metres, abs=0.002) and not recwarn
+
+
+def test_real_frames_draw_no_warning(real_data, recwarn):
+    files = [path for part in ("raw", "tabletop") for path in real_data.glob(f"{part}/*_depth.png")]
+    for path in files:
+        read_frame(path, path.with_name(path.name.replace("_depth.png", ".json")))
+    assert len(files) > 30 and not recwarn
+
+
+@pytest.mark.parametrize(
+    ("factor", "scale", "sense"),
+    [(1, 0.0010000000474974513, "RealSense"), (4, 0.00025, "RealSense"), (10, 0.1, "BOP")],
+)
+def test_a_depth_scale_is_taken_in_its_one_plausible_sense(factor, scale, sense):
+    file = upload(picture(MILLIMETRES * factor))
+    for camera, given in (camera_json(depth_scale=scale), None), (camera_json(), scale):
+        with pytest.warns(InputWarning, match=sense):
+            assert np.allclose(read_frame(file, upload(camera), given)[0], METRES)
+
+
+def test_a_depth_scale_with_two_plausible_senses_is_refused():
+    file = upload(picture(MILLIMETRES // 50))
+    with refused(r"10 could be units per metre or millimetres per unit.*--depth-scale"):
+        read_frame(file, upload(camera_json(depth_scale=10)))
+    assert np.allclose(read_depth(file, 10), MILLIMETRES // 50 / 10)
+
+
+@pytest.mark.parametrize("far", [10, 20, 1000, 65504, 1e10])
+def test_a_far_plane_is_a_hole(far):
+    with pytest.warns(InputWarning, match="read as metres"):
+        depth, _ = read_frame(upload(npy(np.where(MASK, METRES, far))), upload(camera_json()))
+    assert np.allclose(depth, METRES * MASK)
+
+
+@pytest.mark.parametrize("channels", [["R"], ["R", "G", "B", "A"], ["G", "View.Depth.Z"]])
+def test_openexr_is_read_with_its_extra(channels, tmp_path, monkeypatch):
+    exr = pytest.importorskip("OpenEXR")
+    images = {name: np.float32(HOLED) for name in channels}
+    images |= {channels[0]: np.ones(SHAPE, np.float32)} if len(channels) == 2 else {}
+    exr.File({}, images).write(str(tmp_path / "a.exr"))
+    assert np.allclose(read_depth(tmp_path / "a.exr", None), METRES)
+    monkeypatch.setitem(sys.modules, "OpenEXR", None)
+    with refused(r"depth-dae\[exr\]"):
+        read_depth(tmp_path / "a.exr", None)
+
+
+def test_a_kinect_v2_is_unmirrored_with_its_masks(tmp_path):
+    camera = PRESETS["kinect2-unmirrored"].camera
+    depth, mask = (np.resize(image, (424, 512)) for image in (MILLIMETRES, MASK))
+    np.save(tmp_path / "d.npy", depth[:, ::-1])
+    np.save(tmp_path / "m.npy", mask[:, ::-1])
+    parser = ArgumentParser()
+    add_frame_options(parser)
+    add_mask_options(parser)
+    argv = [f"{tmp_path}/d.npy", f"--mask={tmp_path}/m.npy", "--camera=kinect2"]
+    with pytest.warns(InputWarning, match="flipped left to right"):
+        frame = load_frame(arguments := parser.parse_args(argv))
+        of_arrays = checked_scan(depth[:, ::-1], mask[:, ::-1], "kinect2")
+    for scan in of_arrays, frame.scan(load_mask(arguments, frame, None)):
+        assert scan.camera == camera and np.array_equal(scan.mask, mask)
+        assert np.allclose(scan.depth, depth / 1000)
 
 
 def test_what_is_assumed_is_said():
@@ -237,8 +217,8 @@ def test_what_is_assumed_is_said():
     said = " ".join(str(warning.message) for warning in caught)
     assert "read as metres" in said and "scaled to 64x48" in said
     with pytest.warns(InputWarning) as caught:
-        read_frame(upload(picture(MILLIMETRES)), upload(camera_json(depth_scale=5000)))
-    assert "is unusual. --depth-scale" in advised(caught[0].message, ADVICE)
+        read_frame(upload(picture(MILLIMETRES)), "tum")
+    assert "out of its reach. --depth-scale" in advised(caught[0].message, ADVICE)
     with refused(r"the camera's is 512x424.*--camera"):
         read_frame(upload(npy(HOLED)), "kinect2")
 

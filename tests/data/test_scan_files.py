@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
+from dae.data.dataset import Dataset
 from dae.data.folder import read_scans
 from dae.data.formats.table import Record
 from dae.data.labelled import survey
@@ -76,7 +77,7 @@ def test_a_table_as_a_spreadsheet_saves_it(folder, form):
         ("2,chair", "1,chair", "line 4: repeats .* line 2"),
         ("2,chair", "2.5,chair", "line 4: the instance must be"),
         ("chair,train", "chair,test", "line 4: puts the frame 0012 in test, and line 2 .* train"),
-        ("test", "val", "line 3: the split must be"),
+        ("test", "other", "line 3: the split must be"),
         ("bed", "", "line 3: the class is missing"),
         ("class", "kind", "has no column class;"),
         (TABLE.partition("\n")[2], "", "lists no objects"),
@@ -86,6 +87,14 @@ def test_a_fault_in_the_table_is_reported_at_opening(folder, old, new, message):
     (folder / "objects.csv").write_text(TABLE.replace(old, new))
     with pytest.raises(ValueError, match=f"objects.csv: {message}"):
         read_scans(folder)
+
+
+def test_val_rows_are_the_validation_rooms(folder):
+    (folder / "objects.csv").write_text(TABLE.replace("test", "Validation"))
+    dataset = Dataset((), [], read_scans(folder))
+    chosen, plain = dataset.training(validate=True), dataset.training()
+    assert [record.frame for record in chosen.validation.records] == ["0007"]
+    assert chosen.scans.records == plain.scans.records == RECORDS[1:] and not len(dataset.test)
 
 
 def test_lost_zeros_are_not_guessed_between_two_frames(folder):

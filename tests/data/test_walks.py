@@ -1,8 +1,6 @@
 """Folders of posed frames."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -11,10 +9,8 @@ from scipy.spatial.transform import Rotation
 from dae.data import walks
 from dae.data.walks import is_walk, read_walk
 from dae.support.errors import InputWarning
-from render.camera import Camera
-from tests.data.files import picture, refused
+from tests.data.files import CAMERA, camera_json, picture, refused
 
-CAMERA = Camera(64, 48, 52.0, 53.0, 32.5, 25.25)
 DEPTHS = np.random.default_rng(0).integers(1000, 4000, (12, 48, 64)).astype(np.uint16)
 POSES = np.tile(np.eye(4), (12, 1, 1))
 POSES[:, :3, :3] = Rotation.random(12, 0).as_matrix()
@@ -22,7 +18,7 @@ POSES[:, :3, 3] = np.random.default_rng(1).uniform(-2, 2, (12, 3))
 
 
 def write_walk(folder, depth="depth/{}.png", pose="pose/{}.txt", depths=DEPTHS, poses=POSES):
-    (folder / "camera.json").write_text(json.dumps(asdict(CAMERA) | {"depth_scale": 1000}))
+    (folder / "camera.json").write_text(camera_json())
     for number in range(12):
         depth_file, pose_file = folder / depth.format(number), folder / pose.format(number)
         depth_file.parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -39,12 +40,38 @@ def naive_figures(hits):
     }
 
 
+def tied_figures(row, relevant):
+    """The figures of a ranking with ties, by the chance that each rank is relevant."""
+    order = np.argsort(row, kind="stable")
+    same = row[order, None] == row[order]
+    hits, ranks, total = relevant[order], np.arange(1, len(row) + 1), relevant.sum()
+    tied, among = same.sum(axis=1), same @ hits.astype(int)
+    chance = among / tied
+    both = np.where(same, (chance * (among - 1) / np.maximum(tied - 1, 1))[:, None], 0)
+    both += ~same * np.outer(chance, chance)
+    np.fill_diagonal(both, chance)
+    weights, ends = 1 / np.log2(np.maximum(ranks, 2)), ranks[(np.triu(same, 1)).sum(axis=1) == 0]
+    found = np.cumsum(hits)[ends - 1]
+    return {
+        "nn": chance[0],
+        "ft": chance[:total].sum() / total,
+        "st": chance[: 2 * total].sum() / total,
+        "e": 2 * chance[:32].sum() / (total + len(chance[:32])),
+        "dcg": chance @ weights / weights[:total].sum(),
+        "map": (np.tril(both).sum(axis=1) / ranks).sum() / total,
+        "pr": [(found / ends)[10 * found >= step * total].max() for step in range(11)],
+    }
+
+
 def check(result, matrix, query_labels, labels, leave_out_self=False):
     rankings = [
         [item for item in naive_ranking(row) if not (leave_out_self and item == q)]
         for q, row in enumerate(matrix)
     ]
-    rows = [naive_figures(labels[r] == c) for r, c in zip(rankings, query_labels, strict=True)]
+    rows = [
+        tied_figures(row[r], labels[r] == c)
+        for row, r, c in zip(matrix, rankings, query_labels, strict=True)
+    ]
     assert result.per_query["first"].tolist() == [ranking[0] for ranking in rankings]
     for name in (*FIGURES, "pr"):
         expected = np.array([row[name] for row in rows], float)
@@ -53,6 +80,24 @@ def check(result, matrix, query_labels, labels, leave_out_self=False):
         for label in set(query_labels):
             mean = expected[query_labels == label].mean(axis=0)
             assert getattr(result.per_class[label], name) == pytest.approx(mean)
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=5), st.integers(0, 99))
+def test_ties_count_as_the_mean_over_all_orders(row, seed):
+    labels = np.random.default_rng(seed).integers(0, 2, len(row))
+    result = evaluate_distances([row], labels[:1], labels)
+    orders = [sorted(order, key=row.__getitem__) for order in permutations(range(len(row)))]
+    figures = [naive_figures(labels[order] == labels[0]) for order in orders]
+    for name in FIGURES:
+        assert getattr(result, name) == pytest.approx(np.mean([f[name] for f in figures]))
+
+
+def test_without_ties_the_figures_are_the_plain_ones():
+    rng = np.random.default_rng(0)
+    row, labels = rng.random(90), rng.integers(0, 3, 90)
+    result = evaluate_distances([row], [1], labels)
+    for name, expected in naive_figures(labels[row.argsort()] == 1).items():
+        assert getattr(result, name) == pytest.approx(np.array(expected, float))
 
 
 def test_worked_case():
@@ -111,6 +156,7 @@ def test_leaving_out_self_keeps_its_duplicates(monkeypatch):
 def test_a_collapsed_embedding_scores_chance_in_every_class(metric):
     labels, gallery = np.repeat(np.arange(4), 2000), np.ones((8000, 3))
     result = evaluate(gallery[:4], np.arange(4), gallery, labels, metric=metric)
+    assert [c.nn for c in result.per_class.values()] == [0.25] * 4
     assert [c.map for c in result.per_class.values()] == pytest.approx([0.25] * 4, abs=0.02)
     assert (search(gallery[:1], gallery, 400, metric=metric)[1] == tie_order(8000)[:400]).all()
 

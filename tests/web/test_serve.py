@@ -143,7 +143,9 @@ def test_tiny_and_large_frames_can_be_shown(client, width, height):
     ("given", "message"),
     [
         ({}, "mine.png: its intrinsics are not known"),
-        ({"content": b"words", "camera": "nyu"}, "mine.png: is no PNG"),
+        ({"content": b"words", "camera": "nyu"}, "mine.png: is not a depth image"),
+        ({"content": b"OFF 3 1 0"}, "mine.png: is not a depth image"),
+        ({"content": png(np.arange(96, dtype=np.uint8).reshape(4, 8, 3))}, "is not a depth image"),
         ({"content": png(np.ones((48, 64), np.uint8)), "camera": "nyu"}, "8-bit"),
         ({"camera_file": "{"}, "lens.json: "),
         ({"camera_file": "{", "camera": "nyu"}, "either a camera preset or"),

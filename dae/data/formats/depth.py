@@ -6,108 +6,136 @@ import numpy as np
 
 from dae.data.formats.pixels import (
     SATURATED,
-    ImageTooLarge,
     Source,
+    Unreadable,
     check_size,
+    one_image,
     read_pixels,
     source_name,
 )
-from dae.support.errors import InputError
+from dae.support.errors import InputError, warn
 
-DepthScale = float | str  # stored units per metre, or a key of NAMED_SCALES
+DepthScale = float | str  # a number, or a key of NAMED_SCALES
 
 SUN = "sunrgbd"
-NAMED_SCALES = {"m": 1.0, "cm": 100.0, "mm": 1000.0, "tum": 5000.0, SUN: 1000.0}
+NAMED_SCALES = {"m": 1.0, "cm": 100.0, "mm": 1000.0, "tum": 5000.0, SUN: 1000.0}  # units per metre
 PLAUSIBLE_METRES = (0.1, 10.0)  # for the median depth of a frame, from a close-up to a hall
 FARTHEST_METRES = 60.0  # beyond it lie only markers for "no reading"
+FAR_PLANE = 0.99  # of the largest value: from here on, values may be a renderer's background
+FEWEST_READINGS, SAMPLED_READINGS = 50, 4096
+OWN_IMAGE = "give the sensor's own 16-bit or float image"
 
 
 class NoReadings(ValueError):
     """A depth image that is all holes."""
 
 
-def read_depth(source: Source, depth_scale: DepthScale | None) -> np.ndarray:
-    """Depth (H, W) in float32 metres, 0 where there is no reading.
+def read_stored(source: Source) -> np.ndarray:
+    """A depth file's values (H, W), in whatever unit they are stored."""
+    return stored_depth(read_pixels(source, "a depth image").values, source_name(source))
 
-    `depth_scale` may be None only for a floating-point file, which must then hold metres.
+
+def stored_depth(values: np.ndarray, name: str) -> np.ndarray:
+    """Like `read_stored`, for an array. It refuses pictures, and what is no image."""
+    values = one_image(np.ma.filled(values, 0), name)
+    try:
+        check_size(values.shape)
+    except Unreadable as error:
+        raise ValueError(f"{name}: {error}") from None
+    if values.ndim == 3:  # renderers repeat depth in each colour, or fill only the first
+        first, others = values[..., :1], values[..., 1 : 3 if values.shape[2] > 2 else 1]
+        if others.any() and ((others != first) & ~np.isnan(first)).any():
+            kind = "a colour or colourised picture" if values.itemsize == 1 else "several channels"
+            raise ValueError(f"{name}: is not a depth image, but {kind}; {OWN_IMAGE}")
+        values = first[..., 0]
+    if values.itemsize == 1:
+        raise ValueError(
+            f"{name}: is not a depth image, but an 8-bit picture without distances; {OWN_IMAGE}"
+        )
+    return values
+
+
+def sampled_readings(stored: np.ndarray) -> np.ndarray:
+    """Some of the values that are neither holes nor a far plane, as float64. There may be none."""
+    readings = stored[(stored > 0) & np.isfinite(stored) & (stored != np.float32(SATURATED))]
+    nearer = readings[readings < FAR_PLANE * readings.max(initial=0)]
+    readings = nearer if len(nearer) >= FEWEST_READINGS else readings
+    return readings[:: 1 + len(readings) // SAMPLED_READINGS].astype(np.float64)
+
+
+def settle_scale(
+    stored: np.ndarray, given: DepthScale | None, of_camera: DepthScale | None, name: str
+) -> DepthScale:
+    """The scale, in units per metre or by name, that makes a plausible scene of `stored` (H, W).
+
+    The user's scale is `given`. Floats may be metres whatever scale the camera has.
     """
-    return clean_depth(read_pixels(source).values, depth_scale, source_name(source))
+    is_float, stated = stored.dtype.kind == "f", of_camera if given is None else given
+    if not len(sampled_readings(stored)):
+        raise NoReadings(f"{name}: has no depth readings")
+    if stated is None and not is_float:
+        raise InputError(f"{name}: its unit is not known{_would_suit(stored)}", "depth_scale")
+    scale = "m" if stated is None else parse_scale(stated)
+    if scale == SUN and (is_float or stored.min() < 0 or stored.max() > SATURATED):
+        raise InputError(f"{name}: the scale {SUN} applies only to 16-bit images", "depth_scale")
+    plausible = {s: words for s, words in _senses(scale).items() if _is_plausible(stored, s)}
+    if scale in plausible and (given is not None or len(plausible) == 1):
+        return scale
+    if len(plausible) > 1:
+        senses = " or ".join(plausible.values())
+        raise InputError(f"{name}: its depth scale {scale:g} could be {senses}", "depth_scale")
+    for other, words in plausible.items():
+        warn(f"{name}: its depth scale {scale:g} is read as {words}: {other:g} units per metre")
+        return other
+    if is_float and given is None and _is_plausible(stored, "m"):
+        warn(f"{name}: holds floats, which are read as metres")
+        return "m"
+    raise InputError(
+        f"{name}: at {units_per_metre(scale):g} units per metre its median depth is "
+        f"{_median(stored, scale):.4g} m, which is implausible{_would_suit(stored)}",
+        "depth_scale",
+    )
 
 
-def clean_depth(
-    stored: np.ndarray, depth_scale: DepthScale | None = None, name: str = "depth"
-) -> np.ndarray:
-    """Like `read_depth`, for an array. Holes may be 0, negative, NaN or infinite."""
-    stored = np.ma.filled(stored, 0) if np.ma.isMaskedArray(stored) else np.asarray(stored)
-    check_is_depth(stored, name)
-    if depth_scale is None and stored.dtype.kind != "f":
-        raise InputError(f"{name}: its unit is not known", "depth_scale")
-    scale = parse_scale(1 if depth_scale is None else depth_scale)
-    if scale == SUN:
-        stored = _unrotate(stored, name)
-    per_metre = units_per_metre(scale)
+def in_metres(stored: np.ndarray, scale: DepthScale) -> np.ndarray:
+    """Depth (H, W) in float32 metres for a settled scale, with 0 where there is no reading."""
     with np.errstate(all="ignore"):
-        depth = stored.astype(np.float32, order="C")
-        depth[~np.isfinite(depth) | (depth <= 0) | (depth == SATURATED)] = 0
-        if not depth.any():
-            raise NoReadings(f"{name}: has no depth readings")
-        median = median_reading(depth) / per_metre
-        if not is_plausible(median):
-            raise InputError(
-                f"{name}: with the scale {per_metre:g} its median depth is {median:.4g} m, "
-                "which is implausible",
-                "depth_scale",
-            )
-        depth /= np.float32(per_metre)
-    depth[depth > FARTHEST_METRES] = 0
-    return depth
-
-
-def in_metres(stored: np.ndarray, depth_scale: DepthScale, name: str) -> np.ndarray:
-    """Like `clean_depth`, for a unit that is settled."""
-    scale = parse_scale(depth_scale)
-    with np.errstate(all="ignore"):
-        depth = (_unrotate(stored, name) if scale == SUN else stored).astype(np.float32, order="C")
+        depth = (_unrotate(stored) if scale == SUN else stored).astype(np.float32, order="C")
         depth[~np.isfinite(depth) | (depth <= 0) | (depth == SATURATED)] = 0
         depth /= np.float32(units_per_metre(scale))
     depth[depth > FARTHEST_METRES] = 0
+    if (farthest := depth.max()) >= PLAUSIBLE_METRES[1] and (depth == farthest).mean() > 0.01:
+        depth[depth == farthest] = 0  # a far plane
     return depth
 
 
-def check_is_depth(stored: np.ndarray, name: str) -> None:
-    """Refuse pictures of depth, and arrays that are no image."""
-    advice = "give the sensor's own 16-bit or float image"
-    has_colours = stored.ndim == 3 and stored.shape[2] in (3, 4)
-    if has_colours and (stored[..., :3] != stored[..., :1]).any():
-        raise ValueError(f"{name}: is a colour or colourised picture, not depth; {advice}")
-    if stored.ndim > 1 and stored.itemsize == 1:
-        raise ValueError(f"{name}: is an 8-bit picture, which has lost the distances; {advice}")
-    if stored.ndim != 2 or stored.dtype.kind not in "iuf":
-        raise ValueError(f"{name}: must be numbers (H, W), not {stored.dtype} {stored.shape}")
-    try:
-        check_size(stored.shape)
-    except ImageTooLarge as error:
-        raise ValueError(f"{name}: {error}") from None
+def _senses(scale: DepthScale) -> dict[DepthScale, str]:
+    """The units per metre that a scale may stand for. No sensor counts in more than centimetres."""
+    senses: dict[DepthScale, str] = {scale: "units per metre"}
+    if not isinstance(scale, str):
+        for metre, words in (
+            (1, "metres per unit (RealSense)"),
+            (1000, "millimetres per unit (BOP)"),
+        ):
+            if (other := float(f"{metre / scale:.6g}")) >= NAMED_SCALES["cm"]:
+                senses.setdefault(other, words)
+    return senses
 
 
-def camera_unit(stored: np.ndarray, camera_scale: DepthScale | None) -> DepthScale | None:
-    """The camera's scale, or None for floats that are plausible in metres and not at that scale."""
-    if camera_scale is None or stored.dtype.kind != "f":
-        return camera_scale
-    median = median_reading(stored)
-    is_metres = is_plausible(median) and not is_plausible(median / units_per_metre(camera_scale))
-    return None if is_metres else camera_scale
+def _median(stored: np.ndarray, scale: DepthScale) -> float:
+    readings = sampled_readings(_unrotate(stored) if scale == SUN else stored)
+    return float(np.median(readings)) / units_per_metre(scale)
 
 
-def median_reading(depth: np.ndarray) -> float:
-    """The median of a sample of the positive, finite values, or 0 if there are none."""
-    readings = depth[(depth > 0) & np.isfinite(depth)]
-    return float(np.median(readings[:: 1 + len(readings) // 4096])) if len(readings) else 0.0
+def _is_plausible(stored: np.ndarray, scale: DepthScale) -> bool:
+    return PLAUSIBLE_METRES[0] <= _median(stored, scale) <= PLAUSIBLE_METRES[1]
 
 
-def is_plausible(median: float) -> bool:
-    """Whether an indoor frame can have this median depth, in metres."""
-    return PLAUSIBLE_METRES[0] <= median <= PLAUSIBLE_METRES[1]
+def _would_suit(stored: np.ndarray) -> str:
+    """The end of a message: the named scales that would be accepted."""
+    is_rotated = stored.dtype == np.uint16 and np.mean(stored[stored > 0] % 8 == 0) > 0.5
+    names = [s for s in NAMED_SCALES if (s != SUN or is_rotated) and _is_plausible(stored, s)]
+    return f" ({' or '.join(names)} would suit it)" if names else ""
 
 
 def units_per_metre(scale: DepthScale) -> float:
@@ -129,9 +157,7 @@ def parse_scale(value: object) -> DepthScale:
     return number
 
 
-def _unrotate(stored: np.ndarray, name: str) -> np.ndarray:
+def _unrotate(stored: np.ndarray) -> np.ndarray:
     """SUN RGB-D stores millimetres with the 16 bits rotated left by three."""
-    if stored.dtype.kind == "f" or ((stored < 0) | (stored > SATURATED)).any():
-        raise InputError(f"{name}: the scale {SUN} applies only to 16-bit images", "depth_scale")
     bits = stored.astype(np.uint16)
     return (bits >> 3) | (bits << 13)

@@ -9,7 +9,16 @@ from typing import IO
 import numpy as np
 
 from dae.data.formats.pixels import npy_header
-from dae.data.formats.text import Dialect, as_text, dialect_of, is_number, read_columns
+from dae.data.formats.text import (
+    Dialect,
+    as_text,
+    check_commas,
+    counts_up,
+    dialect_of,
+    is_blank,
+    is_number,
+    read_columns,
+)
 
 MAX_POINTS = 50_000_000
 MAX_COLUMNS = 12  # of a table that does not name them: a point, its colour, its normal and so on
@@ -76,7 +85,9 @@ def read_text(file: IO[bytes]) -> np.ndarray:
         dialect = dialect_of([lines[number] for number in rows])
         above = [line for line in lines[: rows[0]] if re.search("[A-Za-z]", line)]
         headers = [dialect.cells(re.sub(r"^\s*(#|//)\s*", "", line)) for line in above]
-        columns = _columns(headers, [dialect.cells(lines[number]) for number in rows])
+        sample = [dialect.cells(lines[number]) for number in rows]
+        columns = _columns(headers, sample)
+        check_commas([cell for row in sample for i, cell in enumerate(row) if i in columns])
         text.seek(0)
         return _joined(read_columns(islice(text, rows[0], None), dialect, columns, rows[0] + 1))
 
@@ -148,9 +159,8 @@ def _is_row(line: str) -> bool:
     cells = dialect_of([line]).cells(line)
     numbers = list(filter(is_number, cells))
     is_numbering = numbers == [str(number) for number in range(len(numbers))]
-    is_comment = line.lstrip().startswith(("#", "//"))
     words = sum(map(bool, cells)) - len(numbers)
-    return len(numbers) >= max(3, words) and not is_numbering and not is_comment
+    return len(numbers) >= max(3, words) and not is_numbering and not is_blank(line)
 
 
 def _named_axes(names: list[str]) -> list[int]:
@@ -160,18 +170,13 @@ def _named_axes(names: list[str]) -> list[int]:
 
 def _columns(headers: list[list[str]], rows: list[list[str]]) -> list[int]:
     """The columns that a header names, or else the first three after any names or row numbers."""
+    is_numbered = len(rows) > 2 and counts_up([row[0] for row in rows])
     for header in reversed(headers):
         if len(header) <= len(rows[0]) + 1 and (columns := _named_axes(header)):
             # R gives the column of row numbers no heading.
             filled = len(rows[0]) - (rows[0][-1] == "")
-            return [column + (filled == len(header) + 1 and _counts_up(rows)) for column in columns]
+            return [column + (filled == len(header) + 1 and is_numbered) for column in columns]
     if len(rows[0]) > MAX_COLUMNS:
         raise ValueError(f"has {len(rows[0])} columns, and a point cloud has x y z on each line")
     numeric = [column for column, cell in enumerate(rows[0]) if is_number(cell)]
-    return numeric[1:4] if len(numeric) > 3 and _counts_up(rows) else numeric[:3]
-
-
-def _counts_up(rows: list[list[str]]) -> bool:
-    """Whether the first column numbers the rows."""
-    numbers = [int(row[0]) for row in rows if row[0].isdecimal()]
-    return len(numbers) == len(rows) > 2 and bool((np.diff(numbers) == 1).all())
+    return numeric[1:4] if len(numeric) > 3 and is_numbered else numeric[:3]

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 REQUIRED = ("frame", "instance", "class", "split")
 COLUMNS = (*REQUIRED, "scene")
-SPLITS = ("train", "test")
+SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 DELIMITERS = ",;\t|"
 HEADER_LINES = 20  # a title, or Excel's `sep=;`, may come first
 
 
 class Record(NamedTuple):
-    """One labelled object. `split` is "train" or "test", and `scene` names its room."""
+    """One labelled object. `split` is "train", "val" or "test", and `scene` names its room."""
 
     frame: str
     instance: int
@@ -52,7 +53,8 @@ def read_table(path: Path) -> Iterator[tuple[int, Record]]:
                 row = dict(zip(header, map(str.strip, cells), strict=False))
                 yield skipped + reader.line_num, _record(*(row.get(key, "") for key in COLUMNS))
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: line {skipped + reader.line_num}: {error}") from error
+        cause = "has a quote that is stray or not closed" if isinstance(error, csv.Error) else error
+        raise ValueError(f"{path}: line {skipped + reader.line_num}: {cause}") from error
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
@@ -84,7 +86,7 @@ def _record(frame: str, instance: str, label: str, split: str, scene: str) -> Re
     if number is None:
         raise ValueError(f"the instance must be a whole number, not {instance!r}")
     if split.lower() not in SPLITS:
-        raise ValueError(f"the split must be train or test, not {split!r}")
+        raise ValueError(f"the split must be train, val or test, not {split!r}")
     room = whole_number(scene)  # one room must not become two through "7" and "7.0"
     scene = scene if room is None else str(room)
-    return Record(frame, number, class_name(label), split.lower(), scene)
+    return Record(frame, number, class_name(label), SPLITS[split.lower()], scene)

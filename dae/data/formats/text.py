@@ -12,8 +12,9 @@ import numpy as np
 
 CELLS_AT_A_TIME = 100_000
 NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
-# Empty rows, comments, and the lone count before each scan of a PTS file.
-NO_ROW = re.compile(r'[\s,;|"]*((#|//).*\s*)?$|\s*\d+\s*$')
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
+# Of the lines that begin with #, a spreadsheet's errors are no comments.
+BLANK = re.compile(r'[\s,;|"]*+($|#(?!N/A|DIV/0|VALUE|NUM|REF)|//)')
 
 
 class Dialect(NamedTuple):
@@ -42,6 +43,23 @@ def dialect_of(lines: Sequence[str]) -> Dialect:
         delimiter = "\t"
     cells = [cell for line in lines for cell in Dialect(delimiter).cells(line) if is_number(cell)]
     return Dialect(delimiter, "," in "".join(cells) and "." not in "".join(cells))
+
+
+def check_commas(cells: Sequence[str]) -> None:
+    """Refuse numbers such as 987 and 1,234, whose comma could as well group thousands."""
+    marked = [cell for cell in cells if "," in cell]
+    if marked and all(map(THOUSANDS.fullmatch, marked)) and any(map(str.isdecimal, cells)):
+        raise ValueError(f"has {marked[0]!r}, which has two readings; save it without separators")
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether cells are 0, 1, 2, ... or 1, 2, 3, ..., as numbers of rows and columns are."""
+    return any(list(cells) == [str(n + start) for n in range(len(cells))] for start in (0, 1))
+
+
+def is_blank(line: str) -> bool:
+    """Whether a line is an empty row or a comment."""
+    return bool(BLANK.match(line))
 
 
 def is_number(cell: str) -> bool:
@@ -89,12 +107,13 @@ def _parse_slowly(
     """Like `_parse`, but pass over lines that are no rows, and name a bad one."""
     rows = []
     for number, line in enumerate(lines, first):
-        if NO_ROW.match(line) and not (len(columns) == 1 and is_number(line.strip())):
+        is_count = len(columns) > 1 and line.strip().isdecimal()  # before each scan of a PTS file
+        if is_blank(line) or is_count:
             continue
         cells = dialect.cells(line)
         if len(cells) <= max(columns):
             raise ValueError(f"line {number} has {len(cells)} cells, and needs {max(columns) + 1}")
-        wanted = [cells[column] for column in columns]
+        wanted = [cells[column] or "nan" for column in columns]  # as pandas writes NaN
         try:
             rows.append(
                 [float(c.replace(",", ".") if dialect.decimal_comma else c) for c in wanted]
