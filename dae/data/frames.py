@@ -108,7 +108,7 @@ def series_sensor(
 
 def _sensor(stored: np.ndarray, spec: CameraSpec, given: DepthScale | None, name: str) -> Sensor:
     """Judge one frame, and say what is assumed."""
-    check_is_distance(stored, name)
+    check_is_distance(stored, name, given is not None)
     camera, camera_scale = read_camera(spec, stored.shape, name)
     fitted = fit_camera(camera, stored.shape, name)
     scale = settle_scale(stored, given, camera_scale, name)
@@ -125,7 +125,8 @@ def _sensor(stored: np.ndarray, spec: CameraSpec, given: DepthScale | None, name
     if fitted != camera:
         warn(
             f"{name}: the intrinsics are for {camera.width}x{camera.height} and were scaled to "
-            f"{fitted.width}x{fitted.height}, which is wrong for a crop"
+            f"{fitted.width}x{fitted.height}, which is wrong for a crop",
+            "intrinsics",
         )
     if is_mirrored(spec):
         warn(

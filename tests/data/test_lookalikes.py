@@ -60,3 +60,10 @@ def test_what_is_no_distance_is_refused_with_its_cause(form, tilt):
 @pytest.mark.parametrize("form", DISTANCES)
 def test_distances_pass(form, tilt):
     assert check_is_distance(DISTANCES[form](room(tilt)), "a") is None
+
+
+def test_a_noisy_z_buffer_is_refused_unless_the_user_vouches_for_it():
+    values = 1 - 0.1 / (room(20) + np.random.default_rng(0).normal(0, 0.03, (240, 320)))
+    with pytest.raises(ValueError, match=r"crowd below 1.*z-buffer"):
+        check_is_distance(values, "a")
+    assert check_is_distance(values, "a", has_unit=True) is None

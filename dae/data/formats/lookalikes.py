@@ -10,6 +10,7 @@ import numpy as np
 
 from dae.data.formats.depth import OWN_IMAGE, sampled_readings
 from dae.data.formats.pixels import SATURATED
+from dae.support.errors import InputError
 
 LINES, SAMPLES = 3000, 24  # how many lines are tried, and how many pixels on each
 STRAIGHT = 0.02  # of a line's range of values: the residual below which it lies on a plane
@@ -33,29 +34,39 @@ class Votes(NamedTuple):
     is_ramp: bool = False  # whether those have one slope all over, as a made-up image has
 
 
-def check_is_distance(stored: np.ndarray, name: str) -> None:
-    """Refuse a depth image's values (H, W) if they show themselves to be something else."""
+def check_is_distance(stored: np.ndarray, name: str, has_unit: bool = False) -> None:
+    """Refuse a depth image's values (H, W) if they show themselves to be something else.
+
+    Where they only suggest it, a user who `has_unit` for them is believed.
+    """
     readings = sampled_readings(stored)
-    if len(np.unique(readings)) >= FEWEST_VALUES and (cause := _other_meaning(stored, readings)):
+    if len(np.unique(readings)) < FEWEST_VALUES:
+        return
+    votes = _vote(stored)
+    if cause := _other_meaning(stored, readings, votes):
         raise ValueError(f"{name}: holds no distances: it looks like {cause}")
+    is_crowded = np.median(readings) > CROWDED and readings.max() <= 1 and (stored > 0).mean() > 0.5
+    is_measured = votes.against > CHANCE_VOTES or _come_in(readings, FINEST_STEP)
+    if is_crowded and not is_measured and not has_unit:
+        raise InputError(
+            f"{name}: its values crowd below 1, so it looks like {Z_BUFFER}. If they are metres, "
+            "give that as their scale",
+            "depth_scale",
+        )
 
 
-def _other_meaning(stored: np.ndarray, readings: np.ndarray) -> str:
+def _other_meaning(stored: np.ndarray, readings: np.ndarray, votes: Votes) -> str:
     top = float(stored.max(where=np.isfinite(stored), initial=0))
     if _is_stretched(stored, readings, top):
         return f"a picture of depth, scaled to 0..{max(top, 1):g}; {OWN_IMAGE}"
-    even, against, is_ramp = _vote(stored)
-    is_even = even > CHANCE_VOTES + MAJORITY * against
-    if top <= 1:
-        is_crowded = np.median(readings) > CROWDED and np.mean(stored > 0) > 0.5
-        is_measured = against > CHANCE_VOTES or _come_in(readings, FINEST_STEP)
-        if is_even or (is_crowded and not is_measured):
-            return Z_BUFFER
+    is_even = votes.even > CHANCE_VOTES + MAJORITY * votes.against
+    if is_even and top <= 1:
+        return Z_BUFFER
     low, high = KINECT_VALUES
     if _come_in(readings, 1) and low < np.median(readings) <= readings.max() < high:
         if is_even or top == KINECT_HOLE:
             return RAW_KINECT
-    elif is_even and not is_ramp:
+    elif is_even and not votes.is_ramp:
         return DISPARITY
     return ""
 
