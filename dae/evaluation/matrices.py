@@ -80,9 +80,11 @@ def _read_text(path: Path, rows: int, columns: int) -> np.ndarray:
         cells = [dialect.cells(line) for line in sample]
         width = max(len(row) - next((i for i, c in enumerate(row[::-1]) if c), 0) for row in cells)
         header = dialect.cells(above[0]) if above else []
-        if header and not _are_names(header):
+        names = [row[0] for row in cells]
+        is_header = header[:1] == [""] or _are_names(header[1:]) or counts_up(header)
+        if header and not is_header and header[1 : len(names) + 1] != names:
             raise ValueError(f"has {len(filled):,} rows, and the classes call for {rows:,}")
-        named = width > columns and _are_names([row[0] for row in cells])
+        named = width > columns and _are_names(names)
         named |= width > columns and bool(header) and not is_number(header[0])
         if width - named > columns or width < columns:
             raise ValueError(_other_shape((rows, width - named), rows, columns))
@@ -94,9 +96,9 @@ def _read_text(path: Path, rows: int, columns: int) -> np.ndarray:
 
 
 def _are_names(cells: list[str]) -> bool:
-    """Whether a row or a column names the others: by words, by counting, or after an empty cell."""
+    """Whether a row or a column names the others: by words, or by counting."""
     filled = list(filter(None, cells))
-    return not all(map(is_number, filled)) or counts_up(filled) or cells[0] == ""
+    return not all(map(is_number, filled)) or counts_up(filled)
 
 
 def _other_shape(shape: tuple[int, ...], rows: int, columns: int) -> str:

@@ -44,6 +44,9 @@ CAMERAS = {
     "printed dict": str(asdict(CAMERA)),
     "pincam": "64 48 52 53 32.5 25.25",
     "decimal commas": "52;0;32,5\n0;53;25,25\n0;0;1\n",
+    "a spreadsheet": 'sep=,\rDepth,,\r52,0,"32,5"\r0,53,"25,25"\r0,0,1\r',
+    "matlab": "[52,0,32.5; 0,53,25.25; 0,0,1]",
+    "commented": "// depth\n" + camera_json().replace("}", ",}"),
     "npy": npy(CAMERA.matrix),
 }
 
@@ -69,6 +72,7 @@ def test_every_form_of_camera(form, recwarn):
         ("1 2 3 4 5 6 7 8 9", "not of the form"),
         ("26 0 16 0 26 22 0 0 1", "another size"),
         (json.dumps({"left": {"K": BY_ROW}, "right": {"K": OTHER}}), "cameras, such as left and"),
+        (camera_json(fx=None), "no number for fx"),
         ('{"name": "a"}', "holds no fx"),
         (camera_json().encode("utf-16"), "not UTF-8"),
         ("a: &a {b: *a}", "YAML|levels"),

@@ -128,6 +128,8 @@ def test_a_truncated_file_is_refused(name):
         ("a.ply", ply("binary_little_endian", 10**9), "limit of 50,000,000 points"),
         ("a.xyz", lines("{} {} {}") + "1 two 3\n", "line 151 has 'two'"),
         ("a.xyz", lines("{} {} {}").encode("utf-16"), "not UTF-8"),
+        ("a.csv", lines("{},{},{}", "x,y,z\nn/a,1.5,2\n"), "line 2 has 'n/a'"),
+        ("a.las", las()[:100] + b"\xff" * 4 + las()[104:], "damaged"),
         ("a.xyz", "nan nan nan\n", "no points"),
         ("a.txt", "Dear reader\n", "no lines of three numbers"),
         ("depth.csv", ("1.5," * 63 + "1.5\n") * 48, "64 columns"),

@@ -28,6 +28,7 @@ FORMS = {
     "pandas": named(",0,1,2,3"),
     "pandas without an index": "0,1,2,3\n" + PLAIN,
     "identifiers": named(",17,4,9,8", ["17", "4", "9", "8"]),
+    "a named index": named("id,17,4,9,8", ["17", "4", "9", "8"]),
     "names": named("query,a 1,a 2,b 1,b 2", ["a 1", "a 2", '"b, 1"', "b 2"]).replace(",0.0", ","),
     "names with tabs": named(",a 1,a 2,b 1,b 2", ["a 1", "a 2", "b 1", "b 2"]).replace(",", "\t"),
     "r": named('"V1","V2","V3","V4"', ['"1"', '"2"', '"3"', '"4"']).replace(",", " "),
@@ -46,6 +47,7 @@ def test_every_form_gives_the_same_figures(score, form):
     ("text", "message"),
     [
         (PLAIN + ROWS[0], "has 5 rows, and the classes call for 4"),
+        (named("q,a,b,c,d", "abcd") + "\nTotal,1,2,3,4", "has 6 rows"),
         (PLAIN.replace("\n", ",7\n"), "holds 4 x 5 distances"),
         (PLAIN.replace("7.5", "far"), "line 3 has 'far' in place of a number"),
         (PLAIN.encode("utf-16"), "not UTF-8"),

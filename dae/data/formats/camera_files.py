@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dae.data.formats.pixels import NPY_MAGIC, npy_header
+from dae.data.formats.text import dialect_of
 from render.camera import Camera
 
 # Names are compared in lower case, without punctuation and without the words of SENSORS and FILLER.
@@ -38,6 +39,7 @@ SENSORS = dict.fromkeys(("depth", "d", "ir"), "depth")
 SENSORS |= dict.fromkeys(("color", "colour", "rgb"), "colour")
 FILLER = {"camera", "cam", "image", "img", "calibration", "png"}
 MAX_YAML_BYTES = 1 << 20  # its parser is slow
+MAX_MATRIX_CHARACTERS = 10_000
 MAX_NODES, MAX_NESTING = 500_000, 32  # YAML's aliases can repeat a part without end
 NEIGHBOURS = 64  # entries of one meaning that are compared; a file may have one for each frame
 FEWEST_UNITS = 100  # per metre; a smaller `scale` that does not say "depth" is the image's
@@ -73,16 +75,14 @@ def parse_document(content: bytes) -> Any:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("is not UTF-8 text, as a camera's file is") from None
-    bare = re.sub(r"(?m)^%YAML.*|#.*", "", text)  # OpenCV's first line is no valid YAML
-    if ":" not in bare:
-        return dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(\[[^]=]*\]|.*)", bare)) or bare
     if is_json := text.lstrip().startswith(("{", "[")):
-        try:
+        with suppress(ValueError):  # with comments, or as Python prints a dict, it is YAML
             return json.loads(text)
-        except ValueError as error:
-            if "'" not in text:  # a dict that Python printed is YAML
-                line = getattr(error, "lineno", 1)
-                raise ValueError(f"is not valid JSON: see line {line}") from None
+    # OpenCV's first line is no valid YAML, and Excel may name its separator there.
+    bare = re.sub(r"(?m)^(%YAML|sep=|\s*//).*|#.*", "", "\n".join(text.splitlines()))
+    if ":" not in bare:
+        named = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(\[[^]=]*\]|.*)", bare))
+        return named or _bare_numbers(bare)
     if len(content) > MAX_YAML_BYTES:
         raise ValueError(f"is larger than the limit of {MAX_YAML_BYTES >> 20} MiB for YAML")
     import yaml
@@ -93,6 +93,14 @@ def parse_document(content: bytes) -> Any:
         mark = getattr(error, "problem_mark", None)
         line = f": see line {mark.line + 1}" if mark else ""
         raise ValueError(f"is not valid {'JSON' if is_json else 'YAML'}{line}") from None
+
+
+def _bare_numbers(text: str) -> str:
+    """The lines that begin with a number, with decimal points."""
+    lines = re.findall(r"(?m)^(?:array)?[^\w\n]*+\d.*", text[:MAX_MATRIX_CHARACTERS])
+    if (dialect := dialect_of([line + "\n" for line in lines])).decimal_comma:
+        return " ".join(cell.replace(",", ".") for line in lines for cell in dialect.cells(line))
+    return " ".join(lines)
 
 
 def described_cameras(document: Any) -> list[Described]:
@@ -137,7 +145,7 @@ def _entries(document: Any) -> Iterator[tuple[str, Entry]]:
         elif isinstance(value, Mapping) or _holds_mappings(value):
             items = value.items() if isinstance(value, Mapping) else enumerate(value)
             pending += [((*path, *str(key).strip().split(".")), sensor, v) for key, v in items]
-        elif meaning and value is not None:
+        elif meaning and (_flat(value) or meaning == "fx"):
             # ORB-SLAM's "Camera.fx" brings a place, and perhaps a sensor, in its name.
             named = (SENSORS[key.lower()] for key in path if key.lower() in SENSORS)
             yield meaning, Entry(path[1:-1], sensor or next(named, ""), value)
@@ -191,8 +199,12 @@ def _depth_scale(entry: Entry | None) -> str | None:
 def _region(entry: Entry | None) -> tuple[int, int, int, int] | None:
     if entry is None or "x_offset" not in entry.value:
         return None
-    sides = [entry.value.get(key, 0) for key in ("x_offset", "y_offset", "width", "height")]
-    x, y, width, height = _whole(_numbers(sides, "roi"), "roi")
+    sides = [
+        _flat(entry.value.get(key)) or 0 for key in ("x_offset", "y_offset", "width", "height")
+    ]
+    if len(numbers := _numbers(sides, "roi")) != len(sides):
+        raise ValueError("its roi must be four numbers")
+    x, y, width, height = _whole(numbers, "roi")
     return (x, y, width, height) if width and height else None
 
 
@@ -224,8 +236,6 @@ def _from_numbers(value: Any) -> Camera:
 
 def _numbers(value: Any, what: str) -> list[float]:
     text = _flat(value)
-    if ";" in text and "." not in text and len(re.findall(r"[^\s;\[\]]+", text)) == 9:
-        text = text.replace(",", ".")  # a spreadsheet's decimal commas
     numbers = []
     for word in re.findall(r'[^\s,;|"()\[\]]+', text.replace("array", "")):
         try:
@@ -240,4 +250,4 @@ def _flat(value: Any, depth: int = 0) -> str:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple) and len(value) <= 16 and depth < 3:
         return " ".join(_flat(item, depth + 1) for item in value)
-    return str(value).strip() if isinstance(value, str | int | float) else "..."
+    return str(value).strip() if isinstance(value, str | int | float) else ""

@@ -182,7 +182,9 @@ def _note_off_centre(camera: Camera, name: str) -> None:
 def _check_numbers(camera: Camera, name: str) -> None:
     numbers = astuple(camera)
     if not all(map(math.isfinite, numbers)) or min(numbers[:4]) <= 0:
-        raise InputError(f"{name}: width, height, fx and fy must be positive", "camera")
+        raise InputError(
+            f"{name}: its numbers must be finite, and its size, fx and fy positive", "camera"
+        )
     if _field_of_view(camera) > FIELD_OF_VIEW[1] or not 0.5 <= camera.fx / camera.fy <= 2:
         raise _implausible(camera, name)
 

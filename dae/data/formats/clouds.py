@@ -41,7 +41,7 @@ def read_cloud(source: Source) -> Cloud:
     name, reader = source_name(source), READERS.get(_suffix(source))
     if reader is None:
         raise ValueError(f"{name}: is no point cloud; those end in {', '.join(READERS)}")
-    with opened(source, MAX_CLOUD_BYTES) as file:
+    with opened(source, MAX_CLOUD_BYTES) as file, np.errstate(invalid="ignore"):
         try:
             found = reader(file)
             return _without_gaps(found if isinstance(found, Cloud) else Cloud(found))

@@ -82,9 +82,9 @@ def _vote(stored: np.ndarray) -> Votes:
     steps = np.eye(2, dtype=int)[axis] * strides[:, None]  # (L, 2)
     starts = rng.integers(stored.shape - steps * (SAMPLES - 1))
     rows, columns = starts.T[..., None] + steps.T[..., None] * along
-    values = stored[rows, columns].astype(np.float64)  # (L, S)
-    read = ((values > 0) & (values < SATURATED)).all(axis=1)
-    values, strides, axis = values[read], strides[read], axis[read]
+    values = stored[rows, columns]  # (L, S)
+    read = ((values > 0) & (values < np.float32(SATURATED))).all(axis=1)
+    values, strides, axis = values[read].astype(np.float64), strides[read], axis[read]
 
     design = np.column_stack([np.ones(SAMPLES), along])
     to_line = design @ np.linalg.pinv(design)  # projects samples onto their least-squares line

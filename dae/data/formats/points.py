@@ -1,5 +1,6 @@
 """Formats that hold bare points. Each reader gives (N, 3), and raises ValueError with the cause."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ MAX_POINTS = 50_000_000
 MAX_COLUMNS = 12  # of a table that does not name them: a point, its colour, its normal and so on
 HEADER_LINES = 100
 POINTS_AT_A_TIME = 1_000_000
+LAS_RECORD_COUNT, LAS_RECORD_BYTES = slice(100, 104), 54  # where a header has it; each one's least
 # "X", "//X", "x (m)", "position.x", ParaView's "Points:0" and a surveyor's "Easting".
 AXIS_NAMES = [
     re.compile(rf"\W*((pos|position|point|coord)s?[\W_]?)?({names})([\W_]+[a-z]{{1,6}}\W*)?")
@@ -81,15 +83,18 @@ def read_text(file: IO[bytes]) -> np.ndarray:
         lines = list(islice(text, HEADER_LINES))
         rows = [number for number, line in enumerate(lines) if _is_row(line)]
         if not rows:
-            raise ValueError("has no lines of three numbers x y z, as a point cloud has")
+            raise ValueError("has no lines of three numbers x y z, written as 1234.5 or 1234,5")
         dialect = dialect_of([lines[number] for number in rows])
-        above = [line for line in lines[: rows[0]] if re.search("[A-Za-z]", line)]
-        headers = [dialect.cells(re.sub(r"^\s*(#|//)\s*", "", line)) for line in above]
         sample = [dialect.cells(lines[number]) for number in rows]
+        start = next(
+            n for n, line in enumerate(lines) if _is_like(line, sample[0], dialect) or n in rows
+        )
+        above = [line for line in lines[:start] if re.search("[A-Za-z]", line)]
+        headers = [dialect.cells(re.sub(r"^\s*(#|//)\s*", "", line)) for line in above]
         columns = _columns(headers, sample)
         check_commas([cell for row in sample for i, cell in enumerate(row) if i in columns])
         text.seek(0)
-        return _joined(read_columns(islice(text, rows[0], None), dialect, columns, rows[0] + 1))
+        return _joined(read_columns(islice(text, start, None), dialect, columns, start + 1))
 
 
 def is_npy_cloud(shape: tuple[int, ...], dtype: np.dtype) -> bool:
@@ -134,6 +139,11 @@ def read_las(file: IO[bytes]) -> np.ndarray:
     """LAS, and its compressed form LAZ."""
     import laspy
 
+    # laspy would read as many records as a damaged header announces, which can take minutes.
+    records = int.from_bytes(file.read(LAS_RECORD_COUNT.stop)[LAS_RECORD_COUNT], "little")
+    if records * LAS_RECORD_BYTES > file.seek(0, io.SEEK_END):
+        raise ValueError("is no LAS file, or is damaged or truncated")
+    file.seek(0)
     with decoding("LAS"):
         reader = laspy.open(file, closefd=False, read_evlrs=False)
     check_point_count(reader.header.point_count)
@@ -158,9 +168,17 @@ def _is_row(line: str) -> bool:
     """Whether a line holds a point, and is no comment, title or row of pandas' column numbers."""
     cells = dialect_of([line]).cells(line)
     numbers = list(filter(is_number, cells))
-    is_numbering = numbers == [str(number) for number in range(len(numbers))]
+    is_numbering = numbers[:1] == ["0"] and counts_up(numbers)
     words = sum(map(bool, cells)) - len(numbers)
     return len(numbers) >= max(3, words) and not is_numbering and not is_blank(line)
+
+
+def _is_like(line: str, row: list[str], dialect: Dialect) -> bool:
+    """Whether a line is a row of that form, if a faulty one, and so no header."""
+    cells = dialect.cells(line)
+    numbers = [cell for cell in cells if re.match(r"\W?\d", cell)]
+    is_similar = len(cells) == len(row) and 2 * len(numbers) > len(cells)
+    return is_similar and not counts_up(numbers) and not is_blank(line)
 
 
 def _named_axes(names: list[str]) -> list[int]:
@@ -179,4 +197,6 @@ def _columns(headers: list[list[str]], rows: list[list[str]]) -> list[int]:
     if len(rows[0]) > MAX_COLUMNS:
         raise ValueError(f"has {len(rows[0])} columns, and a point cloud has x y z on each line")
     numeric = [column for column, cell in enumerate(rows[0]) if is_number(cell)]
+    if len(numeric) < 3:
+        raise ValueError("separates its numbers in several ways")
     return numeric[1:4] if len(numeric) > 3 and is_numbered else numeric[:3]
