@@ -1,5 +1,6 @@
 """What the command line says while the library works: its warnings, and that it is compiling."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from dae.support.progress import say
 from dae.support.tables import printable
 from retrieval.compiled.threads import cores
 
+PARSERS = ("laspy", "tifffile")
 FITTING = ("query", "scene", "serve")  # the commands that fit models as soon as they have begun
 
 
@@ -46,7 +48,9 @@ class _FirstCompile(event.Listener):
 
 @contextmanager
 def notices(command: str) -> Iterator[None]:
-    """Print both to standard error."""
+    """Print both to standard error. What parsers log of a damaged file is not for the user."""
+    for parser in PARSERS:
+        logging.getLogger(parser).handlers = [logging.NullHandler()]
     with (
         ExitStack() as exits,
         listening(lambda warning: say(printable(advised(warning, ADVICE)))),

@@ -67,7 +67,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise ValueError(f"{path}: the file is damaged ({error})") from error
+        raise ValueError(f"{path}: the file is damaged or truncated") from error
 
 
 def check_format(version: object, path: Path) -> None:
@@ -126,7 +126,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, str]]]:
             check_format(header["format"], path)
             yield file, header
     except (safetensors.SafetensorError, KeyError) as error:
-        raise ValueError(f"{path}: the file is damaged ({error})") from error
+        raise ValueError(f"{path}: the file is damaged or truncated") from error
 
 
 def _checksum(tensors: Mapping[str, np.ndarray], text: str) -> str:
