@@ -67,8 +67,8 @@ def normalise(vertices: np.ndarray, faces: np.ndarray) -> tuple[Mesh, np.ndarray
     origin = np.array([*(low + high)[:2] / 2, low[2]])
     matrix = np.diag([scale, scale, scale, 1.0])
     matrix[:3, 3] = -scale * origin
-    unit, index = _unique_rows(((corners - origin) * scale).astype(np.float32))
-    triangles, _ = _unique_rows(np.sort(index.reshape(-1, 3), axis=1))
+    unit, index = unique_rows(((corners - origin) * scale).astype(np.float32))
+    triangles, _ = unique_rows(np.sort(index.reshape(-1, 3), axis=1))
     return Mesh(unit, triangles.astype(np.int32)), matrix
 
 
@@ -93,7 +93,7 @@ def _corners(mesh: Mesh, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return corners, np.cross(b - a, c - a)
 
 
-def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique(rows, axis=0, return_inverse=True)`, several times faster."""
     order = np.lexsort(rows.T)
     ordered = rows[order]

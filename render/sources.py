@@ -1,5 +1,6 @@
 """A folder and a zip behind one interface. Neither reads outside itself, and neither writes."""
 
+import io
 import lzma
 import os
 import zipfile
@@ -97,9 +98,9 @@ class Archive:
             with archive.open(entry) as file:
                 yield file
         except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
-            raise ValueError(f"the zip is damaged here ({error})") from error
+            raise ValueError("the zip is damaged here") from error
         except NotImplementedError as error:
-            raise ValueError(f"{error}; unpack the zip first") from error
+            raise ValueError("it is packed in an unusual way; unpack the zip first") from error
 
     def _entry(self, member: str) -> tuple[zipfile.ZipFile, zipfile.ZipInfo]:
         archive, entries = self._contents()
@@ -123,6 +124,22 @@ def read_all(file: IO[bytes], size: int = MAX_FILE_BYTES) -> bytes:
     return b"".join(pieces)
 
 
+def open_package(content: bytes, kind: str) -> dict[str, bytes]:
+    """The members of a file that is itself a zip, within the limit of one file."""
+    try:
+        package = zipfile.ZipFile(io.BytesIO(content))
+        entries, members = package.infolist(), {}
+        _check_size(sum(entry.file_size for entry in entries))
+        for entry in entries:
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise zipfile.BadZipFile
+            with package.open(entry) as file:
+                members[_name(entry)] = read_all(file)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+        raise ValueError(f"it is truncated, or no {kind} file") from error
+    return members
+
+
 @lru_cache(maxsize=2)
 def _open_archive(
     path: Path, version: object
@@ -130,7 +147,7 @@ def _open_archive(
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
-        raise ValueError(f"{path}: the zip is damaged or incomplete ({error})") from error
+        raise ValueError(f"{path}: the zip is damaged or incomplete") from error
     size = sum(entry.file_size for entry in archive.infolist())
     if size > MAX_ARCHIVE_BYTES:
         raise ValueError(

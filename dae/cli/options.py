@@ -36,7 +36,8 @@ def add_up_axis(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--up",
         metavar="AXIS",
-        help="the meshes' upward axis: x, y, z, or as in --up=-y (default: z; glTF is always y)",
+        help="the meshes' upward axis in every format: x, y, z, or as in --up=-y (default: auto, "
+        "which finds y or z for each file)",
     )
 
 

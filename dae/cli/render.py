@@ -11,7 +11,7 @@ DEPTH_SCALE = 1000  # stored units per metre
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("mesh", type=Path, metavar="MESH", help="OFF, OBJ, STL, PLY, GLB or glTF")
+    parser.add_argument("mesh", type=Path, metavar="MESH", help="a mesh file")
     parser.add_argument(
         "--out", type=Path, metavar="FOLDER", help="where to write (default: NAME_views)"
     )
@@ -24,11 +24,12 @@ def run(arguments: Namespace) -> None:
     import numpy as np
     from PIL import Image
 
+    from dae.data.models import load_models
     from dae.pictures import save_picture
     from dae.support.outputs import check_outputs, note_outputs
     from dae.support.progress import say
     from dae.support.storage import check_unused, write_atomically
-    from render.collection import Collection, up_axis
+    from render.collection import Collection, axis_of
     from render.depth import choose_renderer
     from render.sheet import contact_sheet
     from render.views import VIEW_CAMERA, VIEW_COUNT, standard_views
@@ -36,7 +37,9 @@ def run(arguments: Namespace) -> None:
     collection = Collection(arguments.mesh)
     if len(collection) > 1:
         raise ValueError(f"{arguments.mesh}: holds {len(collection)} meshes; name one mesh file")
-    model = collection.load(collection.names[0], arguments.up)
+    [model] = load_models(collection, collection.names, arguments.up)
+    if isinstance(model, ValueError):
+        raise model
     out = arguments.out or Path(f"{Path(model.name).stem}_views")
     names = [f"depth/{index:02d}.png" for index in range(VIEW_COUNT)]
     outputs = [out / name for name in (*names, "poses.json", "camera.json", "sheet.png")]
@@ -53,7 +56,7 @@ def run(arguments: Namespace) -> None:
     for name, view in zip(names, views, strict=True):
         save_picture(Image.fromarray(np.rint(view * DEPTH_SCALE).astype(np.uint16)), out / name)
     caption = (
-        f"Read with {up_axis(model.name, arguments.up)} up. If the model is not standing upright "
+        f"Read with {axis_of(model)} up. If the model is not standing upright "
         "on the floor, name its upward axis with --up."
     )
     save_picture(contact_sheet(model.mesh, views, caption), out / "sheet.png")

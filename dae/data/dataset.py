@@ -144,6 +144,8 @@ def _labelled_models(
     if unlabelled := [name for name, label in labels.items() if not label]:
         warn(f"Leaving out {len(unlabelled)} meshes that have no class, such as {unlabelled[0]}")
     names = [name for name, label in labels.items() if label and (not wanted or label in wanted)]
+    for name, cause in collection.unread.items():
+        warn(f"Skipped {name}: {cause}")
     models = []
     for loaded in track(load_models(collection, names, up, products), "loading meshes", len(names)):
         if isinstance(loaded, Model):

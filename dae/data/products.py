@@ -21,6 +21,7 @@ SIDES = "width", "depth", "height"
 UNDERSTOOD = "file", "class", "up", "units", *SIDES
 SIDE_WITH_UNIT = re.compile(rf"({'|'.join(SIDES)})[\s_(\[]+(\w+)[)\]]?")  # as in "Width (cm)"
 SMALLEST = 0.005  # metres, of an object's longest side
+FLAT = 0.005  # of the diagonal
 # The ratios between the scales of two axes up to which a mesh stays as it is, and is stretched.
 ROUNDING, MOST_STRETCH = 1.01, 1.5
 
@@ -36,29 +37,37 @@ class Product:
     columns: dict[str, str] = field(default_factory=dict)
 
     def scales(self, model: Model) -> np.ndarray | None:
-        """The factors (3,) that give a model's unit mesh its true size in metres, if that is known.
-
-        No file says where its front is, so width and depth go to the axes that they suit best.
-        """
-        extents, sides = model.mesh.extents.astype(float), np.array(self.sides)
-        choices = []
-        for wanted in sides, sides[[1, 0, 2]]:
-            known = (wanted > 0) & (extents > SMALLEST)  # a flat mesh cannot be made thick
-            if known.any():
-                ratios = wanted[known] / extents[known]
-                scales = np.full(3, np.average(ratios, weights=extents[known]))
-                even, scales[known] = scales.copy(), ratios
-                choices.append((ratios.max() / ratios.min(), even, scales))
-        if not choices:
+        """The factors (3,) that give a model's unit mesh its true size in metres, if known."""
+        extents = model.mesh.extents.astype(float)
+        ratios = self._ratios(extents)
+        if not (known := ratios > 0).any():
             return np.full(3, model.diagonal * METRES[self.units]) if self.units else None
-        stretch, even, scales = min(choices, key=lambda choice: max(choice[0], ROUNDING))
+        even, stretch = np.average(ratios, weights=extents * known), _spread(ratios)
         if stretch > MOST_STRETCH:
             warn(
                 f"{model.name}: its proportions are far from its row's width, depth and height, "
                 "so it keeps its own. Is its upward axis right?",
                 "table",
             )
-        return scales if ROUNDING < stretch <= MOST_STRETCH else even
+        return np.where(known & (ROUNDING < stretch <= MOST_STRETCH), ratios, even)
+
+    def stretch(self, extents: np.ndarray) -> float:
+        """By what factor the proportions of a unit mesh's box (3,) differ from the row's."""
+        return _spread(self._ratios(extents))
+
+    def _ratios(self, extents: np.ndarray) -> np.ndarray:
+        """The sides over the extents (3,), or 0 where one is not given or the mesh is flat.
+
+        No file says where its front is, so width and depth go to the axes that they suit best.
+        """
+        sides, thick = np.array(self.sides), np.where(extents > FLAT, extents, np.inf)
+        choices = sides / thick, sides[[1, 0, 2]] / thick
+        return min(choices, key=lambda ratios: max(_spread(ratios), ROUNDING))
+
+
+def _spread(ratios: np.ndarray) -> float:
+    known = ratios[ratios > 0]
+    return float(known.max() / known.min()) if len(known) else 1.0
 
 
 def read_products(path: Path, collection: Collection, units: str | None) -> dict[str, Product]:

@@ -31,11 +31,6 @@ class Job(NamedTuple):
     key: str
 
 
-def content_key(collection: Collection, name: str, axis: str) -> str:
-    """Equal for files that give the same model."""
-    return f"{axis} {collection.content_key(name)}"
-
-
 def content_of(method: Method, model: Model) -> Content:
     """All that queries need of a model. It depends on the geometry alone."""
     mesh, description = model.mesh, method.describe_model(model.mesh)
@@ -53,11 +48,11 @@ def content_of(method: Method, model: Model) -> Content:
 
 def describe_file(method: Method, collection: Collection, job: Job) -> Outcome:
     """The content of one file, or the reason why it cannot be read."""
-    axis = job.key.partition(" ")[0]
+    axis, _, content = job.key.partition(" ")
     try:
         model = collection.load(job.name, axis if axis in UP_AXES else None)
-        if content_key(collection, job.name, axis) != job.key:  # also a worker's outdated copy
-            return "it changed while it was being indexed"
+        if content not in (collection.content_key(job.name), collection.cache_key(job.name)):
+            return "it changed while it was being indexed"  # or a worker's copy is outdated
     except ValueError as error:
         return str(error).removeprefix(f"{job.name}: ")
     return content_of(method, model)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -27,8 +27,12 @@ from dae.posing import shape_of
 from dae.posing.cascade import SHORTLIST, TUMBLED, Cascade, Fit
 from dae.posing.fitter import Fitter
 from dae.support.errors import InputError
+from render.collection import Collection
 from render.mesh import Mesh, Model
 from retrieval.fit.shapes import Shape, with_sides
+
+if TYPE_CHECKING:
+    import trimesh
 
 MAX_TOP = 1000
 WIDER = 4  # times as many models are looked through, each time that too few have a possible size
@@ -113,8 +117,9 @@ class Index:
 
         self._from_file = np.stack([summary["from_file"] for _, summary in rows])
         in_file = 1 / np.linalg.norm(self._from_file[:, :3, 0], axis=1)
-        units = {e.name: source.units for source, own in self._sources.items() for e in own}
-        true, stretches = true_sizes(in_file, [units[name] for name in self.names], table)
+        self._origins = {e.name: source for source, own in self._sources.items() for e in own}
+        self._collection = lru_cache(None)(Collection)
+        true, stretches = true_sizes(in_file, [self._origins[n].units for n in self.names], table)
         likely = np.concatenate([summary["size"] for _, summary in rows])
         self._measures = Measures(in_file, true, likely)
         self._from_file[:, :3] *= stretches[:, :, None]
@@ -159,6 +164,22 @@ class Index:
         i = self.places[name]
         size = float(self._measures.true[i]) or None
         return Model(name, self.labels[i], self._mesh(i), self._from_file[i], size)
+
+    def appearance(self, name: str) -> "list[trimesh.Trimesh] | None":
+        """A model with its own materials and textures, in the coordinates of its unit mesh.
+
+        They are read from its source. None if that is gone or changed, or has no colours.
+        """
+        from render.appearance import appearance
+
+        model, source = self.model(name), self._origins[name]
+        try:
+            collection = source.path and self._collection(source.path)
+        except (ValueError, OSError):
+            return None
+        return (
+            appearance(collection, name.removeprefix(source.prefix), model) if collection else None
+        )
 
     def row(self, name: str) -> dict[str, str]:
         """A model's `Match.columns`."""

@@ -7,19 +7,19 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from dae.data.formats.table import class_name
 from dae.data.lengths import check_units
 from dae.data.products import Product, read_products
 from dae.index import sources
 from dae.index.catalogue import Catalogue, Content, Entry, Row, Source
-from dae.index.describe import Job, Outcome, content_key, describe_file, row_of, store
+from dae.index.describe import Job, Outcome, describe_file, row_of, store
+from dae.index.listing import UNREAD, Listing
 from dae.kernels import choose_backend
 from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, method_digest
 from dae.support.errors import InputError, warn
 from dae.support.parallel import thread_map
 from dae.support.progress import say, track
 from dae.support.storage import check_unused, sole_writer, write_atomically
-from render.collection import Collection, named_axis, up_axis
+from render.collection import Collection, named_axis
 from render.depth import choose_renderer
 from render.mesh import Mesh, Model
 
@@ -57,7 +57,8 @@ def update_index(
 ) -> Changes:
     """Make `out` an index of `meshes` by the method of `run`, describing only what is new.
 
-    A broken file is reported, and keeps its earlier model. `up` is the files' upward axis.
+    A broken file is reported, and keeps its earlier model. `up` is the files' upward axis,
+    which is otherwise, or with "auto", found for each.
     `units` ("m", "cm", "mm" or "in") says that they are at their true size, which their poses then
     keep. `table` is a CSV file with a row for each. All three default to those of their last
     update. With `add`, `meshes` joins the sources that the index has. Only with `prune` may it
@@ -108,6 +109,8 @@ class _Update:
         self.others: sources.Members = {}  # the other sources that stay
         self.before = {entry.name: entry for entries in self.members.values() for entry in entries}
         self.rows, self.products = catalogue.rows(), dict[str, Product]()
+        self.intact = catalogue.intact_keys()
+        self.listing = Listing(collection, self.before, self.rows, self.intact)
 
     def plan(
         self, up: str | None, units: str | None, table: Path | None, add: bool, prune: bool
@@ -137,12 +140,14 @@ class _Update:
         self.listed = self._list(self.source)
         if source and not prune:
             sources.check_loss(path, members.get(source, ()), self.listed + self._unlisted())
+        self.listed = self.listing.completed(self.listed, self.source, self.products, bool(up))
+        self.faults |= self.collection.unread
         if source:  # one that replaces the others must not pass for them before it has finished
             self.catalogue.remember(self.source)
 
     def run(self, describe: Callable[[Sequence[Job]], Iterator[Outcome]]) -> Changes:
         """Describe what is new or damaged, and publish the result."""
-        intact = self.catalogue.intact_keys()
+        intact = self.intact
         new = {entry.key: entry for entry in self.listed if entry.key not in intact}
         causes = self._describe(list(new.values()), describe)
         self.faults |= {e.name: causes[e.key] for e in self.listed if e.key in causes}
@@ -200,21 +205,6 @@ class _Update:
     def _list(self, source: Source) -> list[Entry]:
         """An entry for each file of the collection, as if it were that source."""
         collection, path = self.collection, self.collection.path.resolve()
-        known = sources.source_at(self.members, path)  # elsewhere, an equal stamp proves nothing
-
-        def entry_of(file: str) -> Entry:
-            product = self.products.get(file, Product())
-            name, axis = source.prefix + file, up_axis(file, product.up or source.up)
-            stamp = f"{axis} {collection.stamp(file)}"
-            if known and name in self.before and self.before[name].stamp == stamp:
-                key = self.before[name].key
-            else:
-                try:
-                    key = content_key(collection, file, axis)
-                except ValueError:  # describing it will report the cause
-                    key = f"unread {name}"
-            return Entry(name, product.label or class_name(collection.label(file)), stamp, key)
-
         taken = {entry.name for entries in self.others.values() for entry in entries}
         files = []
         for file in collection.names:
@@ -224,11 +214,11 @@ class _Update:
                 self.faults[file] = "another source has a model of that name; rename it"
             else:
                 files.append(file)
-        return list(track(thread_map(entry_of, files), "checking files", len(files)))
+        return self.listing.files(files, source.prefix, bool(sources.source_at(self.members, path)))
 
     def _unlisted(self) -> list[Entry]:
         """The earlier models under folders that cannot be entered now."""
-        folders = tuple(f"{e.name}/" for e in self.listed if e.key.startswith("unread "))
+        folders = tuple(f"{e.name}/" for e in self.listed if e.axis == UNREAD)
         own = (es for s, es in self.members.items() if s.number == self.source.number)
         return [entry for entries in own for entry in entries if entry.name.startswith(folders)]
 

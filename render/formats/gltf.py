@@ -1,150 +1,191 @@
-"""glTF and GLB scenes. trimesh decodes a copy of the document that holds only the geometry."""
+"""The default scene of a glTF or GLB file."""
 
 import io
-import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import IO, Any
+from functools import cache
+from urllib.parse import unquote
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from render.camera import transform
-from render.formats.limits import MAX_FACES, check_face_count
-from render.sources import read_all
+from render.formats.gltf_data import Data, Document, embedded, malformed, read_document
+from render.formats.limits import MAX_PARTS, check_face_count
+from render.formats.parts import Material, Part, Scene
+from render.formats.polygons import check_corners, strip_triangles
 
-Document = dict[str, Any]
-
-GLB_MAGIC = b"glTF"
-GLB_HEADER_BYTES = 20  # magic, version, total length, and the JSON chunk's length and type
 CHUNK_HEADER_BYTES = 8
 TRIANGLES, STRIP, FAN = 4, 5, 6  # lower modes are points and lines
-NODE_FIELDS = ("children", "mesh", "matrix", "translation", "rotation", "scale")
-
-# trimesh would return zeros or a part of the scene for these, with no error.
-UNSUPPORTED = (
-    "KHR_draco_mesh_compression",
-    "EXT_meshopt_compression",
-    "KHR_meshopt_compression",
-    "EXT_mesh_gpu_instancing",
+INSTANCING = "EXT_mesh_gpu_instancing"
+STILL = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+FACTORS = (
+    *("baseColorFactor", "metallicFactor", "roughnessFactor", "emissiveFactor"),
+    *("alphaMode", "alphaCutoff"),
+)
+TEXTURES = (
+    *("baseColorTexture", "metallicRoughnessTexture", "emissiveTexture"),
+    *("normalTexture", "occlusionTexture"),
 )
 
 
-def buffer_uris(file: IO[bytes]) -> list[str]:
-    """The other files that hold the geometry. Textures are never read."""
-    with _malformed():
-        uris = [buffer.get("uri") for buffer in _read_document(file).get("buffers", [])]
-        return sorted({uri for uri in uris if uri and not uri.startswith("data:")})
-
-
-def read_gltf(content: bytes, companions: Mapping[str, bytes]) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices (3F, 3) and triangles (F, 3) of every instance in the default scene."""
-    from trimesh.exchange.gltf import load_gltf
-
-    with _malformed():
+def read_gltf(content: bytes, companions: Mapping[str, bytes], painted: bool = False) -> Scene:
+    """Every instance of every mesh. Only if `painted` do the parts have more than corners."""
+    with malformed():
         file = io.BytesIO(content)
-        document = _geometry_only(_read_document(file))
-        # Views, since trimesh slices each buffer once for every accessor.
-        buffers = {"": memoryview(content)[file.tell() + CHUNK_HEADER_BYTES :]}
-        buffers |= {uri: memoryview(data) for uri, data in companions.items()}
-        scene = load_gltf(io.BytesIO(json.dumps(document).encode()), buffers)  # type: ignore[arg-type]
-        poses, parts = {scene["base_frame"]: np.eye(4)}, [np.empty((0, 3))]
-        for edge in scene["graph"]:  # parents come first
-            pose = poses[edge["frame_to"]] = poses[edge["frame_from"]] @ edge["matrix"]
-            if "geometry" in edge:
-                part = scene["geometry"][edge["geometry"]]
-                parts.append(transform(pose, part["vertices"][part["faces"].ravel()]))
-    vertices = np.concatenate(parts)
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+        document = read_document(file)
+        own = memoryview(content)[file.tell() + CHUNK_HEADER_BYTES :]
+        data, scene = Data(document, {"": own, **companions}), Scene("y")
+        poses, shown = _poses(document)
+        materials = cache(lambda number: _material(data, number))
+
+        @cache
+        def parts(mesh: int, skin: int | None) -> list[Part]:
+            joints, found = None if skin is None else _joints(data, skin, poses), []
+            for primitive in document["meshes"][mesh]["primitives"]:
+                mode, number = primitive.get("mode", TRIANGLES), primitive.get("material")
+                if mode in (TRIANGLES, STRIP, FAN) and "POSITION" in primitive["attributes"]:
+                    look = (None, {}) if number is None or not painted else materials(number)
+                    found.append(_part(data, primitive, joints, painted, *look))
+                    check_face_count(sum(len(part.corners) for part in found))
+            return found
+
+        for number in shown:
+            node = document["nodes"][number]
+            if "mesh" in node:
+                pose = np.eye(4) if "skin" in node else poses[number]  # its joints place a skin
+                for instance in _instances(data, node):
+                    scene.visit()
+                    scene.add(parts(node["mesh"], node.get("skin")), pose @ instance)
+    return scene
 
 
-def _read_document(file: IO[bytes]) -> Document:
-    """The JSON part. In a GLB, this leaves `file` at the binary chunk."""
-    head = file.read(GLB_HEADER_BYTES)
-    if not head.strip():
-        raise ValueError("the file is empty")
-    if head.startswith(GLB_MAGIC):
-        return json.loads(read_all(file, int.from_bytes(head[12:16], "little")).rstrip(b"\0"))
-    return json.loads(head + read_all(file))
-
-
-def _geometry_only(document: Document) -> Document:
-    """The same scene with nothing but nodes and triangles, checked against the limits."""
-    if not str(document["asset"]["version"]).startswith("2"):
-        raise ValueError("it is not glTF 2; export it again")
-    for extension in document.get("extensionsRequired", []):
-        if extension in UNSUPPORTED:
-            raise _unsupported(extension)
+def _poses(document: Document) -> tuple[dict[int, np.ndarray], list[int]]:
+    """Each node's matrix to the world, and the nodes of the default scene."""
     nodes = document.get("nodes", [])
-    if any(UNSUPPORTED[-1] in node.get("extensions", ()) for node in nodes):
-        raise _unsupported(UNSUPPORTED[-1])
-    nodes = [{key: node[key] for key in NODE_FIELDS if key in node} for node in nodes]
     children = [child for node in nodes for child in node.get("children", [])]
-    roots = sorted(set(range(len(nodes))).difference(children))
+    roots = tops = sorted(set(range(len(nodes))).difference(children))
     if document.get("scenes"):
         roots = document["scenes"][document.get("scene", 0)].get("nodes", [])
     if len({*roots, *children}) < len(roots) + len(children):
         raise ValueError("its nodes do not form a tree")
-
-    instances = [node["mesh"] for node in nodes if "mesh" in node]
-    meshes: list[Document] = [{"primitives": []} for _ in document.get("meshes", [])]
-    used: dict[int, int] = {}  # accessors, from their old number to their new one
-    faces = {}
-    for mesh in set(instances):
-        kept = list(_primitives(document, mesh, used))
-        meshes[mesh]["primitives"] = [primitive for primitive, _ in kept]
-        faces[mesh] = sum(count for _, count in kept)
-    check_face_count(sum(faces[mesh] for mesh in instances))
-    accessors = [document["accessors"][old] for old in used]
-    if sum(accessor["count"] for accessor in accessors) > 6 * MAX_FACES:
-        raise ValueError(f"it has more vertices than the limit of {MAX_FACES:,} faces can use")
-    return {
-        "scenes": [{"nodes": roots}],
-        "nodes": nodes,
-        "meshes": meshes,
-        "accessors": accessors,
-        "bufferViews": document.get("bufferViews", []),
-        "buffers": [{"uri": buffer.get("uri", "")} for buffer in document.get("buffers", [])],
-    }
+    if len(nodes) > MAX_PARTS:
+        raise ValueError(f"it has more than the limit of {MAX_PARTS:,} parts; merge them")
+    poses, shown, in_scene = {}, [], set(roots)
+    waiting = [(top, np.eye(4), top in in_scene) for top in {*tops, *roots}]
+    while waiting:
+        number, above, is_shown = waiting.pop()
+        poses[number] = above @ _matrix(nodes[number])
+        shown += [number] * is_shown
+        waiting += [(child, poses[number], is_shown) for child in nodes[number].get("children", [])]
+    return poses, shown
 
 
-def _primitives(
-    document: Document, mesh: int, used: dict[int, int]
-) -> Iterator[tuple[Document, int]]:
-    """A mesh's surfaces, each with its number of faces. Their accessors are added to `used`."""
-
-    def use(number: int, kind: str) -> int:
-        accessor = document["accessors"][number]
-        if "sparse" in accessor or accessor.get("normalized") or "bufferView" not in accessor:
-            raise _unsupported("sparse, normalised or compressed vertices")
-        if accessor["type"] != kind or accessor["count"] < 0:
-            raise ValueError(f"its accessor {number} does not hold {kind} values")
-        return used.setdefault(number, len(used))
-
-    for primitive in document["meshes"][mesh]["primitives"]:
-        mode, positions = primitive.get("mode", TRIANGLES), primitive["attributes"].get("POSITION")
-        if mode == FAN:
-            raise _unsupported("triangle fans")
-        if mode in (TRIANGLES, STRIP) and positions is not None:
-            corners = document["accessors"][primitive.get("indices", positions)]["count"]
-            if corners >= 3:
-                kept = {"mode": mode, "attributes": {"POSITION": use(positions, "VEC3")}}
-                if "indices" in primitive:
-                    kept["indices"] = use(primitive["indices"], "SCALAR")
-                yield kept, corners - 2 if mode == STRIP else corners // 3
-
-
-def _unsupported(feature: str) -> ValueError:
-    return ValueError(f"it uses {feature}, which cannot be read; export it as plain triangles")
-
-
-@contextmanager
-def _malformed() -> Iterator[None]:
-    """A document can hold any JSON, so its faults surface as almost any error."""
+def _matrix(node: Document) -> np.ndarray:
     try:
-        yield
-    except AssertionError as error:  # trimesh's check of a buffer's length
-        raise ValueError("it is truncated: a buffer is shorter than announced") from error
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ValueError(f"it is truncated, or no glTF file ({error})") from error
-    except (LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"it is not valid glTF ({type(error).__name__}: {error})") from error
+        if "matrix" in node:
+            return np.array(node["matrix"], float).reshape(4, 4).T
+        shift, turn, scale = (np.array(node.get(key, still), float) for key, still in STILL.items())
+        matrix = np.diag([*scale, 1])
+        if "rotation" in node and turn.any():
+            matrix[:3] = Rotation.from_quat(turn).as_matrix() @ matrix[:3]
+        matrix[:3, 3] = shift
+    except ValueError:
+        raise ValueError("it is not valid glTF: a node has a malformed transform") from None
+    return matrix
+
+
+def _instances(data: Data, node: Document) -> Iterator[np.ndarray]:
+    """The matrices by which a node repeats its mesh."""
+    numbers = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
+    arrays = {key: data.array(numbers[key.upper()]) for key in STILL if key.upper() in numbers}
+    for i in range(max(map(len, arrays.values()), default=1)):
+        yield _matrix({key: values[i] for key, values in arrays.items()})
+
+
+def _joints(data: Data, number: int, poses: Mapping[int, np.ndarray]) -> np.ndarray:
+    """The matrix (J, 4, 4) by which each joint of a skin moves its vertices."""
+    skin = data.document["skins"][number]
+    joints = np.array([poses[joint] for joint in skin["joints"]])
+    if "inverseBindMatrices" not in skin:
+        return joints
+    inverses = data.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).transpose(0, 2, 1)
+    return joints @ inverses[np.arange(len(joints))]
+
+
+def _part(
+    data: Data,
+    primitive: Document,
+    joints: np.ndarray | None,
+    painted: bool,
+    material: Material | None,
+    mapping: Document,
+) -> Part:
+    """One primitive. `mapping` says how its material's textures lie on it."""
+    uv_name = f"TEXCOORD_{mapping.get('texCoord', 0)}"
+    names = ["POSITION", *["JOINTS_0", "WEIGHTS_0"] * (joints is not None)]
+    arrays = data.attributes(primitive, names + ["NORMAL", "COLOR_0", uv_name] * painted)
+    points = arrays.pop("POSITION").astype(float)
+    if points.shape[1] != 3:
+        raise ValueError("it is not valid glTF: its positions lack three coordinates")
+    indices = arrays.pop("indices", np.arange(len(points))).ravel()
+    faces = _triangles(check_corners(indices, len(points)), primitive.get("mode", TRIANGLES))
+    if joints is not None and "JOINTS_0" in arrays:
+        points = _skinned(points, joints[:, :3], arrays["JOINTS_0"], arrays["WEIGHTS_0"])
+        arrays.pop("NORMAL", None)  # they are those of another pose
+    if uv_name in arrays:
+        cos, sin = np.cos(mapping.get("rotation", 0)), np.sin(mapping.get("rotation", 0))
+        uv = (arrays[uv_name] * np.array(mapping.get("scale", 1.0))) @ [[cos, -sin], [sin, cos]]
+        arrays[uv_name] = (uv + mapping.get("offset", 0)) * (1, -1) + (0, 1)
+    others = (arrays[n][faces] if n in arrays else None for n in (uv_name, "NORMAL", "COLOR_0"))
+    return Part(points[faces], material, *others)
+
+
+def _triangles(indices: np.ndarray, mode: int) -> np.ndarray:
+    if mode == STRIP:
+        return strip_triangles(indices)
+    if mode == FAN:
+        rim = indices[1:]
+        return np.column_stack([indices[np.zeros_like(rim[1:])], rim[:-1], rim[1:]])
+    return indices[: len(indices) // 3 * 3].reshape(-1, 3)
+
+
+def _skinned(
+    points: np.ndarray, matrices: np.ndarray, joints: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Each point p becomes Σ w·M·p / Σ w, over its joints' matrices M (3, 4)."""
+    rows, moved = np.arange(len(points)), np.zeros_like(points)
+    homogeneous = np.column_stack([points, np.ones(len(points))])
+    for joint, weight in zip(joints[rows].T, weights[rows].T, strict=False):
+        moved += weight[:, None] * np.einsum("nij,nj->ni", matrices[joint], homogeneous)
+    total = weights[rows].sum(axis=1, keepdims=True)
+    return np.divide(moved, total, out=points, where=total > 0)
+
+
+def _material(data: Data, number: int) -> tuple[Material, Document]:
+    """A material, and the coordinates and transform of its first texture."""
+    given = data.document["materials"][number]
+    given = given | given.get("pbrMetallicRoughness", {})
+    if older := given.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
+        kinds = (kind for kind in ("Factor", "Texture") if f"diffuse{kind}" in older)
+        given |= {f"baseColor{kind}": older[f"diffuse{kind}"] for kind in kinds}
+        given |= {"metallicFactor": 0.0, "roughnessFactor": 1 - older.get("glossinessFactor", 1)}
+    uses = {name: given[name] for name in TEXTURES if name in given}
+    first: Document = next(iter(uses.values()), {})
+    textures = {
+        name: image
+        for name, use in uses.items()
+        if use.get("texCoord", 0) == first.get("texCoord", 0)
+        if (image := _image(data, use["index"]))
+    }
+    material = Material({name: given[name] for name in FACTORS if name in given}, textures)
+    return material, first | first.get("extensions", {}).get("KHR_texture_transform", {})
+
+
+def _image(data: Data, number: int) -> bytes | str | None:
+    texture = data.document["textures"][number]
+    texture = texture.get("extensions", {}).get("EXT_texture_webp", {}) | texture
+    if "source" not in texture:
+        return None
+    image = data.document["images"][texture["source"]]
+    if "bufferView" in image:
+        return bytes(data.view(image["bufferView"]))
+    return embedded(image["uri"]) if image["uri"].startswith("data:") else unquote(image["uri"])

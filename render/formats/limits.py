@@ -1,6 +1,7 @@
 """The largest mesh that is read."""
 
 MAX_FACES = 5_000_000
+MAX_PARTS = 200_000  # nodes and instances of a scene
 
 
 def check_face_count(count: int) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from numba import njit
 
 from render.formats.limits import check_face_count
-from render.formats.polygons import triangulate
+from render.formats.parts import Part
+from render.formats.polygons import check_corners, strip_triangles, triangulate
 from render.formats.rows import read_rows, runs
-from render.formats.text import counted_faces
+from render.formats.text import counted_lists
 from render.jit import cached
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -36,15 +37,45 @@ class Element(NamedTuple):
     properties: list[Property]
 
 
+Lists = dict[str, tuple[np.ndarray, np.ndarray]]  # by element, all its corners and each row's count
+
+
 def read_ply(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     """Vertices (V, 3) and triangles (F, 3) of a PLY file."""
+    return _read(content, ("x", "y", "z"))
+
+
+def painted_ply(content: bytes) -> list[Part]:
+    """One part with its vertices' colours. A file that has none is refused."""
+    values, faces = _read(content, ("x", "y", "z", "red", "green", "blue"))
+    colours = values[:, 3:] / (255 if values[:, 3:].max() > 1 else 1)
+    return [Part(values[faces, :3], colours=colours[faces])]
+
+
+def _read(content: bytes, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The named properties of the vertices, whose coordinates come first, and the triangles."""
     content = content.removeprefix(BOM_UTF8)
     form, elements, start = _read_header(content)
+    elements = [element for element in elements if element.rows]
     counts = {element.name: element.rows for element in elements}
-    if not counts.get("face") or not counts.get("vertex"):
-        raise ValueError("it has no faces")
-    check_face_count(counts["face"])
-    return (_read_text if form == "ascii" else _read_binary)(content, start, elements)
+    if "vertex" not in counts or not counts.keys() & SURFACES:
+        raise ValueError("it has no faces" + "; it is a point cloud" * ("vertex" in counts))
+    check_face_count(counts.get("face", 0))
+    values, lists = (_read_text if form == "ascii" else _read_binary)(
+        content, start, elements, names
+    )
+    faces = [SURFACES[name](values[:, :3], *lists[name]) for name in lists]
+    check_face_count(sum(map(len, faces)))
+    return values, np.concatenate(faces)
+
+
+def _strips(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Triangles (F, 3). Each list is a strip, and -1 begins another."""
+    triangles = strip_triangles(np.insert(corners.astype(float), np.cumsum(sizes), -1))
+    return check_corners(triangles[(triangles != -1).all(axis=1)], len(vertices))
+
+
+SURFACES = {"face": triangulate, "tristrips": _strips}
 
 
 def _read_header(content: bytes) -> tuple[str, list[Element], int]:
@@ -84,46 +115,51 @@ def _column(element: Element, names: tuple[str, ...], is_list: bool) -> int:
 
 
 def _read_text(
-    content: bytes, start: int, elements: list[Element]
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, first, tables = read_rows(content, start), 0, {}
+    content: bytes, start: int, elements: list[Element], names: tuple[str, ...]
+) -> tuple[np.ndarray, Lists]:
+    rows, first, values, lists = read_rows(content, start), 0, np.empty((0, 3)), {}
     for element in elements:
         if first + element.rows > len(rows.starts):
             raise ValueError(f"it is truncated within the element `{element.name}`")
-        tables[element.name] = element, rows.select(slice(first, first + element.rows))
-        first += element.rows
-    element, table = tables["vertex"]
-    vertices = table.points(tuple(_column(element, (axis,), False) for axis in "xyz"))
-    element, table = tables["face"]
-    column = _column(element, CORNER_LISTS, True)
-    if any(earlier.length is not None for earlier in element.properties[:column]):
-        raise ValueError("its faces have another list before their vertices; save it as binary")
-    return vertices, counted_faces(vertices, table, column)
+        table, first = rows.select(slice(first, first + element.rows)), first + element.rows
+        if element.name == "vertex":
+            values = table.points(tuple(_column(element, (name,), False) for name in names))
+        elif element.name in SURFACES:
+            column = _column(element, CORNER_LISTS, True)
+            if any(earlier.length is not None for earlier in element.properties[:column]):
+                raise ValueError(
+                    "its faces have another list before their vertices; save it as binary"
+                )
+            lists[element.name] = counted_lists(table, column)
+    return values, lists
 
 
 def _read_binary(
-    content: bytes, start: int, elements: list[Element]
-) -> tuple[np.ndarray, np.ndarray]:
-    data = np.frombuffer(content, np.uint8)
-    vertices, corners, sizes = np.empty((0, 3)), np.empty(0), np.empty(0, np.int64)
+    content: bytes, start: int, elements: list[Element], names: tuple[str, ...]
+) -> tuple[np.ndarray, Lists]:
+    data, values, lists = np.frombuffer(content, np.uint8), np.empty((0, 3)), {}
     for element in elements:
         if element.name == "vertex":
-            columns = [_column(element, (axis,), False) for axis in "xyz"]
+            columns = [_column(element, (name,), False) for name in names]
             places, start = _locate(data, start, element, columns)
             items = [element.properties[column].item for column in columns]
-            vertices = np.column_stack([_gather(data, places[i], items[i]) for i in range(3)])
-        elif element.name == "face":
+            values = np.column_stack(
+                [_gather(data, *each) for each in zip(places, items, strict=True)]
+            )
+        elif element.name in SURFACES:
             column = _column(element, CORNER_LISTS, True)
             (places,), start = _locate(data, start, element, [column])
             _, item, length = element.properties[column]
             assert length is not None
             sizes = _gather(data, places, length).astype(np.int64)
-            check_face_count(np.maximum(sizes - 2, 0).sum())
+            # Strips of one triangle take four entries for it.
+            check_face_count(np.maximum(sizes - 2, 0).sum() // (1 if element.name == "face" else 4))
             within = runs(np.zeros_like(sizes), sizes) * item.itemsize
             corners = _gather(data, np.repeat(places + length.itemsize, sizes) + within, item)
+            lists[element.name] = corners, sizes
         else:
             _, start = _locate(data, start, element, [])
-    return vertices, triangulate(vertices, corners, sizes)
+    return values, lists
 
 
 def _gather(data: np.ndarray, places: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -10,15 +10,35 @@ MAX_CORNERS = 10_000  # of one polygon, since clipping a concave one takes quadr
 STRAIGHT = 1e-11  # a smaller turn is rounding, whose sign would differ from test to test
 
 
+def check_corners(corners: np.ndarray, count: int) -> np.ndarray:
+    """The same as integers, if each is one of `count` vertices."""
+    if not ((corners >= 0) & (corners < count) & (corners == np.rint(corners))).all():
+        raise ValueError(f"a face refers to a vertex that is not among its {count:,}")
+    return corners.astype(np.int64)
+
+
+def strip_triangles(strip: np.ndarray) -> np.ndarray:
+    """The triangles (N - 2, 3) of a strip (N,), all wound alike."""
+    triangles = np.column_stack([strip[:-2], strip[1:-1], strip[2:]])
+    triangles[1::2] = triangles[1::2, ::-1]
+    return triangles
+
+
+def corner_triangles(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`triangulate` in terms of places in `corners`, for values that a corner has of its own."""
+    points = vertices[check_corners(corners, len(vertices))]
+    return triangulate(points, np.arange(len(corners)), sizes)
+
+
 def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Triangles (F, 3) that cover the polygons.
 
     `corners` lists their 0-based vertices, polygon after polygon, and `sizes` how many each has.
     Points and lines, which have under three, are dropped.
     """
-    if not ((corners >= 0) & (corners < len(vertices)) & (corners == np.rint(corners))).all():
-        raise ValueError(f"a face refers to a vertex that is not among its {len(vertices):,}")
-    corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
+    corners, sizes = check_corners(corners, len(vertices)), sizes.astype(np.int64)
+    if sizes.sum() != len(corners) or (sizes < 0).any():
+        raise ValueError("its faces have other numbers of corners than are announced")
     if (sizes == 3).all():
         check_face_count(len(sizes))
         return corners.reshape(-1, 3)

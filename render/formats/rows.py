@@ -1,6 +1,7 @@
 """Text to rows of numbers, quickly and without the GIL. OFF, OBJ and PLY are all such rows."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,11 @@ class Rows(NamedTuple):
         return points
 
 
-def read_rows(text: bytes, start: int = 0) -> Rows:
-    """Split `text` from byte `start` on. `#` begins a comment, and OBJ's `7/1/2` reads as 7."""
-    values, bounds, offsets = _scan(np.frombuffer(text, np.uint8), start)
+def read_rows(text: bytes, start: int = 0, field: int = 0) -> Rows:
+    """Split `text` from byte `start` on. `#` begins a comment. `7/1/2` has the fields 0 to 2."""
+    if text.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise ValueError("it is text in UTF-16; save it as UTF-8")
+    values, bounds, offsets = _scan(np.frombuffer(text, np.uint8), start, field)
     return Rows(text, values, bounds[:-1], np.diff(bounds), offsets)
 
 
@@ -65,11 +68,11 @@ def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
-def _scan(text: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scan(text: np.ndarray, start: int, field: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Values, the bounds of each row among them, and each row's first byte."""
     most = len(text) // 2 + 2  # pages that stay untouched cost no memory
     values, bounds, offsets = np.empty(most), np.empty(most, np.int32), np.empty(most, np.int32)
-    words, rows = _scan_into(text, start, POWERS_OF_TEN, values, bounds, offsets)
+    words, rows = _scan_into(text, start, field, POWERS_OF_TEN, values, bounds, offsets)
     bounds[rows] = words
     return values[:words], bounds[: rows + 1], offsets[:rows]
 
@@ -79,6 +82,7 @@ def _scan(text: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 def _scan_into(
     text: np.ndarray,
     i: int,
+    field: int,
     powers: np.ndarray,
     values: np.ndarray,
     bounds: np.ndarray,
@@ -96,7 +100,10 @@ def _scan_into(
             if new_line:
                 bounds[rows], offsets[rows] = words, i
                 rows, new_line = rows + 1, False
-            values[words], i = _number(text, i, powers)
+            slashes = 0
+            while slashes < field and i < end and text[i] > SPACE and text[i] != HASH:
+                slashes, i = slashes + (text[i] == SLASH), i + 1
+            values[words], i = _number(text, i, powers) if i < end else (np.nan, i)
             if i < end and text[i] > SPACE and text[i] != HASH and text[i] != SLASH:
                 values[words] = np.nan
             while i < end and text[i] > SPACE and text[i] != HASH:

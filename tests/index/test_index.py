@@ -298,7 +298,7 @@ def test_a_file_that_goes_while_it_is_indexed_keeps_its_model(eight, tmp_path, m
     (folder, update), before, load = eight, rows(tmp_path / "index"), Collection.load
     write_mesh(folder / "3.off", UNSEEN[9].mesh)
     monkeypatch.setattr(
-        Collection, "load", lambda c, n, up: (folder / n).unlink() or load(c, n, up)
+        Collection, "load", lambda c, n, *up: (folder / n).unlink(True) or load(c, n, *up)
     )
     assert "3.off: there is no such file; its earlier" in update(folder).err
     assert rows(tmp_path / "index") == before

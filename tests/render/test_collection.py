@@ -42,6 +42,8 @@ def write_zip(path, files, method=zipfile.ZIP_LZMA):
         ),
         (["Net/bed/train/b.off"], {"bed/train/b.off": "bed"}),
         (["bed/train/b.off"], {"bed/train/b.off": "bed"}),
+        (["030/1a/models/model.off"], {"030/1a/models/model.off": "030"}),
+        (["Net/030/1a/model.off"], {"030/1a/model.off": "030"}),
         (["bed/é b.OFF"], {"bed/é b.OFF": "bed"}),
         (["a.off", "test/bed/b.off"], {"a.off": "", "test/bed/b.off": "bed"}),
     ],
@@ -156,10 +158,10 @@ def test_size_limits(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("gone", "no such file"), ("a.step", "no folder, zip"), (".", "no mesh file")],
+    [("gone", "no such file"), ("a.txt", "no folder, zip"), (".", "no mesh file")],
 )
 def test_what_is_no_collection(tmp_path, name, cause):
-    (tmp_path / "a.step").touch()
+    (tmp_path / "a.txt").touch()
     with pytest.raises(ValueError, match=cause):
         Collection(tmp_path / name)
 

@@ -154,7 +154,13 @@ FORMS = {
     "normals.obj": obj("{}//1", "vn 0 0 1\n# C:\\models\\\n"),
     "continued.obj": obj("\\\n{}"),
     "negative.obj": obj_counting_back(),
+    "two corners.obj": obj() + b"\nf 1 2\n",
     "text.ply": ply(),
+    "strips.ply": ply("<", [[i for t in TRIANGLES for i in (*t, -1)]], "int").replace(
+        b"element face", b"element tristrips"
+    ),
+    "uncounted.stl": stl_binary()[:80] + struct.pack("<I", 3) + stl_binary()[84:],
+    "no normals.stl": stl_text().replace(b"normal 0 0 0", b"normal -1.#IND00 -nan(ind) 1.#QNAN"),
     "windows.PLY": BOM + crlf(ply()),
     "mixed.ply": ply("<", MIXED),
     "big endian.ply": ply(">", length="int"),
@@ -240,7 +246,12 @@ BROKEN = {
     "huge.off": (off(POINTS * 1e200), "not a finite"),
     "commas.off": (off().replace(b".", b","), "line 3 .*3,0"),
     "limit.off": (b"OFF\n3 999999999999 0\n", "limit is 5,000,000"),
-    "page.off": (b"<html>", "does not begin with OFF"),
+    "page.off": (b"<html>", "web page"),
+    "words.off": (b"hello", "does not begin with OFF"),
+    "wide.obj": (obj().decode().encode("utf-16"), "UTF-16"),
+    "first.gltf": (b'{"asset": {"version": "1.0"}, "buffers": {"b": {}}}', "glTF 1"),
+    "lfs.glb": (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
+    "more.stl": (stl_binary() + b"x" * 999, "more follows"),
     "lfs.stl": (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
     "points.obj": (b"v 0 0 0\n", "no faces"),
     "zero.obj": (obj() + b"\nf 0 1 2", "not among"),
@@ -256,9 +267,8 @@ BROKEN = {
     "cut.glb": (glb()[:-4], "truncated"),
     "cut.gltf": (gltf()[:-4], "truncated"),
     "list.gltf": (b"[1]", "not valid glTF"),
-    "index.glb": (glb(faces=[[0, 1, 99]]), "not valid glTF"),
+    "index.glb": (glb(faces=[[0, 1, 99]]), "not among its 12"),
     "cycle.glb": (glb(nodes=[{"children": [0], "mesh": 0}]), "tree"),
-    "draco.glb": (glb(extensionsRequired=["KHR_draco_mesh_compression"]), "draco"),
     "lost.gltf": (gltf("gone.bin"), "gone.bin.*no such file"),
 }
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
+from dae.data.lengths import METRES
 from dae.methods.default.surface import Crop, aligned, surface_of
 from dae.support.errors import InputError, warn
 from render.furniture import TYPICAL, TYPICAL_HEIGHT
@@ -15,8 +17,10 @@ SIZE_LIMITS = (0.03, 10.0)  # metres, of a diagonal
 HIGHEST = 2.0  # metres, of an underside
 ENOUGH_SCANS = 5  # of a class, to learn its size from
 RAISED = 0.45  # metres: a class whose scans nearly all start above this stands on something
-UNITS = {"metres": 1.0, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
-USUAL_SIZE = 1.3  # metres, the diagonal of a piece of furniture
+USUAL_SIZE = 1.0  # metres, the diagonal of a thing in a room...
+SPREAD, KNOWN_SPREAD = 0.8, 0.25  # ...and the deviation of its logarithm, also within a class
+UNIT_PRIORS = {"m": 0.3, "cm": 0.3, "mm": 0.3, "in": 0.1}
+OWN_UNIT = 0.05  # the probability that a class is not in the unit of the others
 
 
 class Stance(NamedTuple):
@@ -55,7 +59,7 @@ def class_sizes(
     """The size of each class of `models`, from the first source that has one.
 
     The sources are the user's (`given`), the `crops` of real scans with their `labels`, everyday
-    dimensions of the ten built-in classes, and the meshes' own units.
+    dimensions of the ten built-in classes, the meshes' true sizes, and their likeliest unit.
     """
     members, seen = defaultdict(list), defaultdict(list)
     for model in models:
@@ -72,9 +76,10 @@ def class_sizes(
             sizes[label] = _from_scans(seen[label])
         elif label in TYPICAL:
             sizes[label] = ClassSize(Stance(*TYPICAL[label]), TYPICAL_HEIGHT[label])
-        else:
-            sizes[label] = ClassSize(_from_meshes(group))
-    return sizes
+        elif true := [model.size for model in group if model.size]:
+            sizes[label] = _on_the_floor(float(np.median(true)))
+    sizes |= _from_meshes(members, sizes)
+    return {label: sizes[label] for label in members}
 
 
 def _from_scans(crops: Sequence[Crop]) -> ClassSize:
@@ -90,10 +95,40 @@ def _from_scans(crops: Sequence[Crop]) -> ClassSize:
     return ClassSize(Stance(size, elevation), height)
 
 
-def _from_meshes(models: Sequence[Model]) -> Stance:
-    """The meshes' median diagonal, in whichever unit brings it nearest to that of furniture."""
-    diagonal = float(np.median([1 / np.linalg.norm(m.from_file[:3, 0]) for m in models]))
-    unit = min(UNITS, key=lambda name: abs(np.log(diagonal * UNITS[name] / USUAL_SIZE)))
-    size, label = float(np.clip(diagonal * UNITS[unit], *SIZE_LIMITS)), models[0].label
-    warn(f"Taking the {label} meshes to be in {unit}, for a diagonal of {size:.2f} m", "sizes")
-    return Stance(size, 0.0)
+def _from_meshes(
+    members: Mapping[str, Sequence[Model]], known: Mapping[str, ClassSize]
+) -> dict[str, ClassSize]:
+    """The other classes' median diagonals, each in its likeliest unit.
+
+    A stool of 60 could be in centimetres or in inches. But a collection mostly has one unit, so
+    the other classes have a say, and those of a `known` size have most.
+    """
+    units, prior = list(UNIT_PRIORS), np.array(list(UNIT_PRIORS.values()))
+    diagonals, likelihoods = {}, {}
+    for label, models in members.items():
+        diagonals[label] = np.median([m.diagonal for m in models]) * np.array(
+            [*map(METRES.get, units)]
+        )
+        size, spread = (
+            (known[label].stance.size, KNOWN_SPREAD) if label in known else (USUAL_SIZE, SPREAD)
+        )
+        likelihoods[label] = softmax(-((np.log(diagonals[label] / size) / spread) ** 2) / 2)
+    votes = {
+        label: np.log((1 - OWN_UNIT) * each + OWN_UNIT * prior @ each)
+        for label, each in likelihoods.items()
+    }
+    everyone, sizes = np.log(prior) + sum(votes.values()), {}
+    for label in (label for label in members if label not in known):
+        common = softmax(everyone - votes[label])
+        best = np.argmax(((1 - OWN_UNIT) * common + OWN_UNIT * prior) * likelihoods[label])
+        sizes[label] = _on_the_floor(diagonals[label][best])
+        warn(
+            f"Taking the {label} meshes to be in {units[best]}, for a diagonal of "
+            f"{sizes[label].stance.size:.2f} m",
+            "sizes",
+        )
+    return sizes
+
+
+def _on_the_floor(diagonal: float) -> ClassSize:
+    return ClassSize(Stance(float(np.clip(diagonal, *SIZE_LIMITS)), 0.0))
