@@ -20,7 +20,7 @@ def read_collada(content: bytes, painted: bool = False) -> Scene:
     collada = library("collada", "formats", "COLLADA")
     text = _simplified(content, painted)
     try:
-        document = collada.Collada(io.BytesIO(text), [collada.DaeError] if painted else None)
+        document = collada.Collada(io.BytesIO(text), [collada.common.DaeError] if painted else None)
         scene = Scene((document.assetInfo.upaxis or "y")[0].lower())
         root = document.scene or next(iter(document.scenes), None)
         parts = cache(lambda geometry, instance: list(_parts(geometry, instance, painted)))
@@ -38,9 +38,15 @@ def read_collada(content: bytes, painted: bool = False) -> Scene:
             elif isinstance(node, collada.scene.Node):
                 pose = matrix @ node.matrix
                 waiting += [(child, pose) for child in node.children]
-    except collada.DaeUnsupportedError as error:
+    except collada.common.DaeUnsupportedError as error:
         raise ValueError("it has geometry other than polygons; export it as triangles") from error
-    except (collada.DaeError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        collada.common.DaeError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise ValueError("it is not valid COLLADA: something is missing or malformed") from error
     return scene
 

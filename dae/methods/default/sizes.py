@@ -19,7 +19,7 @@ ENOUGH_SCANS = 5  # of a class, to learn its size from
 RAISED = 0.45  # metres: a class whose scans nearly all start above this stands on something
 USUAL_SIZE = 1.0  # metres, the diagonal of a thing in a room...
 SPREAD, KNOWN_SPREAD = 0.8, 0.25  # ...and the deviation of its logarithm, also within a class
-UNIT_PRIORS = {"m": 0.3, "cm": 0.3, "mm": 0.3, "in": 0.1}
+UNIT_PRIORS = {"m": 0.28, "cm": 0.28, "mm": 0.28, "in": 0.16}
 OWN_UNIT = 0.05  # the probability that a class is not in the unit of the others
 
 
