@@ -28,7 +28,7 @@ from tests.render.test_formats import (
 
 
 def gltf_with(edit, **options):
-    """A glTF of the block, after `edit(document, add)`. `add` stores bytes, and gives their view."""
+    """A glTF of the block, after `edit(document, add)`. `add` makes a view of some bytes."""
     document, data = gltf_parts(**options)
     data = bytearray(data)
 
@@ -165,8 +165,8 @@ def three_mf():
     return package(
         {
             "[Content_Types].xml": f'<Types xmlns="{formats}/content-types"><Default '
-            'Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"'
-            '/><Default Extension="model" '
+            'Extension="rels" ContentType="application/vnd.openxmlformats-package.'
+            'relationships+xml"/><Default Extension="model" '
             'ContentType="application/vnd.ms-package.3dmanufacturing-3dmodel+xml"/></Types>',
             "_rels/.rels": f'<Relationships xmlns="{formats}/relationships"><Relationship Id="r" '
             f'Target="/3D/3dmodel.model" Type="{kind}/3dmanufacturing/2013/01/3dmodel"/>'
@@ -197,7 +197,8 @@ def Xform "Thing" {{
 
 
 def usd_using(path, up="Y"):
-    return f'#usda 1.0\n(upAxis = "{up}")\ndef "A" (instanceable = true\nreferences = @{path}@) {{}}'.encode()
+    prim = f'def "A" (instanceable = true\nreferences = @{path}@) {{}}'
+    return f'#usda 1.0\n(upAxis = "{up}")\n{prim}'.encode()
 
 
 def step(unit=".MILLI."):
@@ -216,9 +217,8 @@ def step(unit=".MILLI."):
         corners = POINTS[polygon]
         normal = np.cross(corners, np.roll(corners, -1, axis=0)).sum(axis=0)
         axes = triple("DIRECTION", normal), triple("DIRECTION", corners[1] - corners[0])
-        plane = add(
-            f"PLANE('',{add(f'AXIS2_PLACEMENT_3D($,{points[polygon[0]]},{axes[0]},{axes[1]})')})"
-        )
+        frame = add(f"AXIS2_PLACEMENT_3D('',{points[polygon[0]]},{axes[0]},{axes[1]})")
+        plane = add(f"PLANE('',{frame})")
         loop = add("POLY_LOOP('',({}))".format(",".join(points[i] for i in polygon)))
         bound = add(f"FACE_OUTER_BOUND('',{loop},.T.)")
         faces.append(add(f"FACE_SURFACE('',({bound}),{plane},.T.)"))
