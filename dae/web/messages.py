@@ -67,6 +67,7 @@ class PlacedMatch(Choice):
     """A posed model, and where it stands in the scene."""
 
     label: str
+    columns: dict[str, str] = Field(description="its cells in the catalogue's table")
     scene_transform: Matrix = Field(description="from the mesh file's coordinates to the scene's")
     position: Triple = Field(description="of the middle of its base")
     yaw_degrees: float = Field(description="about y, anticlockwise from above")

@@ -73,7 +73,7 @@ def _scene(index: TheIndex, frame: TheFrame, furnishing: messages.Furnishing) ->
         if not (np.abs(pose) < FARTHEST).all() or matrix[3].tolist() != [0, 0, 0, 1]:
             raise ValueError(f"the transform of {model.name} is no pose in a room")
         sides = dimensions(model.mesh, pose)
-        fit = choice.fit_error_cm, choice.poor_fit, choice.confidence, sides
+        fit = choice.fit_error_cm, choice.poor_fit, choice.confidence, sides, index.row(model.name)
         matches[number] = Match(model.name, model.label, choice.score, matrix, pose, *fit)
     return Scene(index, frame, matches)
 
