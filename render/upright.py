@@ -16,6 +16,8 @@ ON_PLANE, FLAT = 0.005, 0.03  # of the diagonal
 # The log odds that a unit of each trait adds: a rounded logistic regression on built-in furniture
 # and a shop's catalogue.
 WEIGHTS = {"base": 4.0, "legs": 3.5, "asymmetry": 1.0, "grounded": 2.0}
+HUNG = 0.95  # the probability that a thing with no depth hangs on a wall...
+SHALLOW = 0.4  # ...which falls to 0 at this ratio of depth to height
 SHARES = np.array([0, 0.05, 0.2, 0.5, 0.8, 0.95, 1])  # of a group, that defy their claim
 
 
@@ -23,11 +25,15 @@ def evidence_for_y(model: Model) -> float:
     """The log likelihood ratio of y, against z, being up in a model's file."""
     rotation = model.from_file[:3, :3] * model.diagonal  # rows times it are back in the file's axes
     vertices, origin = model.mesh.vertices @ rotation, model.from_file[:3, 3] @ rotation
-    if np.ptp(vertices, axis=0)[[Y, Z]].min() < FLAT:  # a rug and a picture look alike
+    along = np.ptp(vertices, axis=0)[[Y, Z]]
+    if along.min() < FLAT:  # a rug and a picture look alike
         return 0.0
     surface = KDTree(sample_surface(model.mesh, SAMPLES, np.random.default_rng(0))[0] @ rotation)
     y, z = (_traits(vertices, surface, origin, axis) for axis in (Y, Z))
-    return float(sum(weight * (y[name] - z[name]) for name, weight in WEIGHTS.items()))
+    ratio = np.exp(sum(weight * (y[name] - z[name]) for name, weight in WEIGHTS.items()))
+    # What hangs on a wall seems to stand on its back, and shallow things are likelier to.
+    hung_y, hung_z = HUNG * np.maximum(1 - along[::-1] / along / SHALLOW, 0)
+    return float(np.log(((1 - hung_y) * ratio + hung_y) / (1 - hung_z + hung_z * ratio)))
 
 
 def _traits(vertices: np.ndarray, surface: KDTree, origin: np.ndarray, up: int) -> dict[str, float]:

@@ -12,7 +12,7 @@ SPELLINGS = {
     "mm": r"mm|millimet(re|er)s?",
     "in": r'in\.?|inch(es)?|["″]',
 }
-LONGEST = 20.0  # metres, of an object's side
+LONGEST, LONGEST_STATED = 20.0, 100.0  # metres, of an object's side: guessed, and beyond doubt
 LENGTH = re.compile(r"\+?(\d[\d.,'’\s]*(?:[eE][+-]?\d+)?|[.,]\d+)(\D*)")
 
 
@@ -48,10 +48,11 @@ def metres(text: str, unit: str | None, marks: set[str]) -> float:
         raise ValueError("is no length")
     unit = unit_named(parts[2]) if parts[2].strip() else unit
     lengths = {mark: number * METRES[unit or "m"] for mark, number in readings.items()}
-    lengths = {mark: length for mark, length in lengths.items() if length <= LONGEST}
+    longest = LONGEST_STATED if unit and len(set(lengths.values())) == 1 else LONGEST
+    lengths = {mark: length for mark, length in lengths.items() if length <= longest}
     if not lengths:
         advice = f"in {unit}" if unit else "in metres; give its unit in a column `units`"
-        raise ValueError(f"is over {LONGEST:g} m, if it is {advice}")
+        raise ValueError(f"is over {longest:g} m, if it is {advice}")
     if len(set(lengths.values())) > 1:
         lengths = {mark: lengths[mark] for mark in marks}
     if len(set(lengths.values())) != 1:

@@ -20,6 +20,7 @@ from render.mesh import Model
 SIDES = "width", "depth", "height"
 UNDERSTOOD = "file", "class", "up", "units", *SIDES
 SIDE_WITH_UNIT = re.compile(rf"({'|'.join(SIDES)})[\s_(\[]+(\w+)[)\]]?")  # as in "Width (cm)"
+NO_VALUE = "-", "–", "n/a", "#n/a", "nan", "null"
 SMALLEST = 0.005  # metres, of an object's longest side
 FLAT = 0.005  # of the diagonal
 # The ratios between the scales of two axes up to which a mesh stays as it is, and is stretched.
@@ -74,15 +75,16 @@ def read_products(path: Path, collection: Collection, units: str | None) -> dict
     """The rows of a table, by the names of their files. `units` serves rows that name none."""
     try:
         sheet = read_sheet(path, "file")
-        rows, files = _rows(sheet, units), _Files(collection)
-        products, lines, lost = dict[str, Product](), dict[str, int](), []
-        for line, (file, product) in rows.items():
-            if (name := files.find(file, line)) is None:
-                lost.append(f"line {line} ({file!r})")
-            elif products.setdefault(name, product) != product:
+        file_at, files = _understood(sheet.header)[0]["file"], _Files(collection)
+        names = {line: files.find(cells[file_at], line) for line, cells in sheet.rows.items()}
+        found = {line: name for line, name in names.items() if name}
+        lost = [f"line {n} ({sheet.rows[n][file_at]!r})" for n in names if n not in found]
+        rows = _rows(sheet._replace(rows={line: sheet.rows[line] for line in found}), units)
+        products, lines = dict[str, Product](), dict[str, int]()
+        for line, name in found.items():
+            if products.setdefault(name, rows[line]) != rows[line]:
                 raise ValueError(f"lines {lines[name]} and {line} both describe {name}")
-            else:
-                lines.setdefault(name, line)
+            lines.setdefault(name, line)
         if lost and not products:
             raise ValueError(
                 f"no row names a mesh of {collection.path}, such as {collection.names[0]}; "
@@ -97,8 +99,8 @@ def read_products(path: Path, collection: Collection, units: str | None) -> dict
     return products
 
 
-def _rows(sheet: Sheet, units: str | None) -> dict[int, tuple[str, Product]]:
-    """By line, each row's `file` and its product."""
+def _rows(sheet: Sheet, units: str | None) -> dict[int, Product]:
+    """By line, each row's product."""
     places, side_units = _understood(sheet.header)
     others = [(i, name) for i, name in enumerate(sheet.header) if name and i not in places.values()]
     sides = [side for side in SIDES if side in places]
@@ -106,6 +108,7 @@ def _rows(sheet: Sheet, units: str | None) -> dict[int, tuple[str, Product]]:
     rows = {}
     for line, cells in sheet.rows.items():
         row = dict.fromkeys(UNDERSTOOD, "") | {name: cells[i] for name, i in places.items()}
+        row |= {name: "" for name in row if folded(row[name]) in NO_VALUE}
         try:
             unit = unit_named(row["units"]) if row["units"] else None
             up = named_axis(row["up"] or None)
@@ -113,7 +116,7 @@ def _rows(sheet: Sheet, units: str | None) -> dict[int, tuple[str, Product]]:
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
         columns = {name: cells[i] for i, name in others}
-        rows[line] = row["file"], Product(class_name(row["class"]), up, unit, lengths, columns)
+        rows[line] = Product(class_name(row["class"]), up, unit, lengths, columns)
     return rows
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,6 +58,15 @@ def test_a_mixed_folder_loads_upright(tmp_path):
     collection = Collection(tmp_path)
     for model in load_models(collection, collection.names):
         assert axis_of(model) == model.name.partition("/")[2][0], model.name
+
+
+def test_things_that_hang_on_a_wall_keep_their_neighbours_axis(tmp_path):
+    for number, model in enumerate(MODELS):
+        write_mesh(tmp_path / f"{number}.glb", model.mesh, Z_TO_Y)
+        lamp = trimesh.creation.cone(1 + number / 20, 0.3)  # its flat back is on the wall z = 0
+        write_mesh(tmp_path / f"lamp {number}.glb", lamp)
+    collection = Collection(tmp_path)
+    assert {axis_of(model) for model in load_models(collection, collection.names)} == {"y"}
 
 
 @given(st.lists(st.floats(-1, 1), min_size=1, max_size=5), st.booleans())

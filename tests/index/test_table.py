@@ -135,6 +135,7 @@ def test_a_model_takes_the_size_of_its_row(run, shop, tmp_path, stretch, order):
         "\ufeffFile;Height (cm);name\r\nCHAIR.OFF;90,5;é\r\n;;\r\n",
         "sep=\t\nSpring list\n\nfile\theight\tname\t\n.\\chair.off\t905 mm\té\t\n",
         'name, file, height, units\r"é", C:\\models\\shop\\chair.off, 0.905, Meters\r',
+        "file,height,width,name,units\nchair,905,N/A,é,mm\nTotal,9999\n",
         "file,height,name\nshop/chair,.905,é\nchair.off,0.905,é\n",
     ],
 )
