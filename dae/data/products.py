@@ -47,8 +47,7 @@ class Product:
         if stretch > MOST_STRETCH:
             warn(
                 f"{model.name}: its proportions are far from its row's width, depth and height, "
-                "so it keeps its own. Is its upward axis right?",
-                "table",
+                "so it keeps its own. It may need another axis in the column `up`"
             )
         return np.where(known & (ROUNDING < stretch <= MOST_STRETCH), ratios, even)
 
