@@ -4,8 +4,6 @@ Few formats say which axis is up, and those that do are often wrong.
 """
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree, QhullError
-from scipy.special import logsumexp
 
 from render.mesh import Model, sample_surface
 
@@ -28,7 +26,7 @@ def evidence_for_y(model: Model) -> float:
     along = np.ptp(vertices, axis=0)[[Y, Z]]
     if along.min() < FLAT:  # a rug and a picture look alike
         return 0.0
-    surface = KDTree(sample_surface(model.mesh, SAMPLES, np.random.default_rng(0))[0] @ rotation)
+    surface = sample_surface(model.mesh, SAMPLES, np.random.default_rng(0))[0] @ rotation
     y, z = (_traits(vertices, surface, origin, axis) for axis in (Y, Z))
     ratio = np.exp(sum(weight * (y[name] - z[name]) for name, weight in WEIGHTS.items()))
     # What hangs on a wall seems to stand on its back, and shallow things are likelier to.
@@ -36,22 +34,26 @@ def evidence_for_y(model: Model) -> float:
     return float(np.log(((1 - hung_y) * ratio + hung_y) / (1 - hung_z + hung_z * ratio)))
 
 
-def _traits(vertices: np.ndarray, surface: KDTree, origin: np.ndarray, up: int) -> dict[str, float]:
+def _traits(
+    vertices: np.ndarray, surface: np.ndarray, origin: np.ndarray, up: int
+) -> dict[str, float]:
     """Upright things have a wide base, often of legs, and look different upside down."""
+    from scipy.spatial import ConvexHull, KDTree, QhullError
+
     low, extents = vertices.min(axis=0), np.maximum(np.ptp(vertices, axis=0), 1e-3)
-    corners, points = (vertices - low) / extents, (surface.data - low) / extents
+    corners, points = (vertices - low) / extents, (surface - low) / extents
     try:
         base = ConvexHull(np.delete(corners[corners[:, up] < CONTACT], up, axis=1)).volume
     except QhullError:  # it would balance on a point or an edge
         base = 0.0
     cells = (CELLS * np.delete(points[points[:, up] < LOW], up, axis=1)).clip(0, CELLS - 1)
     covered = len(np.unique(cells.astype(int), axis=0)) / CELLS**2
-    mirrored = surface.data[::5].copy()
+    mirrored = surface[::5].copy()
     mirrored[:, up] = 2 * low[up] + extents[up] - mirrored[:, up]
     return {
         "base": np.sqrt(base),
         "legs": base * (1 - covered),
-        "asymmetry": np.log(surface.query(mirrored)[0].mean() + 1e-3),
+        "asymmetry": np.log(KDTree(surface).query(mirrored)[0].mean() + 1e-3),
         "grounded": float(abs(origin[up] - low[up]) < ON_PLANE),
     }
 
@@ -69,4 +71,4 @@ def defy_claim(evidence: np.ndarray, doubt: float) -> np.ndarray:
         defying, keeping = np.log(SHARES)[:, None] + evidence, np.log(1 - SHARES)[:, None]
     either = np.logaddexp(defying, keeping)
     posterior = prior + either.sum(axis=1)
-    return np.exp(posterior - logsumexp(posterior)) @ np.exp(defying - either) > 0.5
+    return np.exp(posterior - np.logaddexp.reduce(posterior)) @ np.exp(defying - either) > 0.5

@@ -6,7 +6,6 @@ from functools import cache
 from urllib.parse import unquote
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from render.formats.gltf_data import Data, Document, embedded, malformed, read_document
 from render.formats.limits import MAX_PARTS, check_face_count
@@ -80,6 +79,8 @@ def _poses(document: Document) -> tuple[dict[int, np.ndarray], list[int]]:
 
 
 def _matrix(node: Document) -> np.ndarray:
+    from scipy.spatial.transform import Rotation
+
     try:
         if "matrix" in node:
             return np.array(node["matrix"], float).reshape(4, 4).T

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from dae.data.lengths import METRES
 from dae.methods.default.surface import Crop, aligned, surface_of
@@ -20,6 +19,7 @@ RAISED = 0.45  # metres: a class whose scans nearly all start above this stands 
 USUAL_SIZE = 1.0  # metres, the diagonal of a thing in a room...
 SPREAD, KNOWN_SPREAD = 0.8, 0.25  # ...and the deviation of its logarithm, also within a class
 UNIT_PRIORS = {"m": 0.28, "cm": 0.28, "mm": 0.28, "in": 0.16}
+UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "in": "inches"}
 OWN_UNIT = 0.05  # the probability that a class is not in the unit of the others
 
 
@@ -103,6 +103,8 @@ def _from_meshes(
     A stool of 60 could be in centimetres or in inches. But a collection mostly has one unit, so
     the other classes have a say, and those of a `known` size have most.
     """
+    from scipy.special import softmax
+
     units, prior = list(UNIT_PRIORS), np.array(list(UNIT_PRIORS.values()))
     diagonals, likelihoods = {}, {}
     for label, models in members.items():
@@ -123,7 +125,7 @@ def _from_meshes(
         best = np.argmax(((1 - OWN_UNIT) * common + OWN_UNIT * prior) * likelihoods[label])
         sizes[label] = _on_the_floor(diagonals[label][best])
         warn(
-            f"Taking the {label} meshes to be in {units[best]}, for a diagonal of "
+            f"Taking the {label} meshes to be in {UNIT_NAMES[units[best]]}, for a diagonal of "
             f"{sizes[label].stance.size:.2f} m",
             "sizes",
         )
