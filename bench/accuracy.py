@@ -22,7 +22,6 @@ from dae.evaluation.scores import evaluate_index, evaluate_simulated
 from dae.kernels import choose_backend
 from dae.methods import make_method
 from dae.methods.default.encoding import CONTEXT, blanked
-from dae.methods.default.pool import make_pool
 from dae.methods.trainer import Trainer
 from dae.simulated import SEED, scan_of
 from dae.support.parallel import thread_map
@@ -71,7 +70,7 @@ def ablation(given):
         np.array(list(thread_map(lambda model: plain.key_images(model.mesh), models)))
         for models in (data.models, others)
     )
-    pool, stances = make_pool(data, plain.settings, 0, "auto")
+    pool, stances = plain.pool(data, 0)
     asked, labels = [r.label for r in dataset.test.records], [m.label for m in data.models]
 
     def row(name, overrides):

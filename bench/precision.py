@@ -16,7 +16,6 @@ import retrieval
 from dae.data.dataset import load_dataset
 from dae.kernels import choose_backend
 from dae.methods import make_method
-from dae.methods.default.pool import make_pool
 from dae.methods.trainer import Trainer
 from dae.nn import Backend, Layer, layers
 from dae.support.progress import say
@@ -115,9 +114,7 @@ def compare(data, name, overrides, backends, seeds):
     The validation scans are ranked against the pool's rendered views of real classes.
     """
     plain = make_method(name, Backend(), overrides)
-    pool, *extras = (
-        make_pool(data, plain.settings, 0, "auto") if name == "dae" else [plain.pool(data)]
-    )
+    pool, *extras = plain.pool(data, 0) if name == "dae" else [plain.pool(data)]
     views = np.flatnonzero(pool.labels[: pool.rendered] < len(data.classes))
     views = views[:: -(-len(views) // GALLERY_VIEWS)]
     queries = plain.images(data.validation)

@@ -102,11 +102,16 @@ def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int
                 ]
                 recipes[frame] = kind, labels, (seed, stream, index, number)
 
-    def read_frame(frame: str) -> LabelledFrame:
+    def read_whole(frame: str) -> tuple[LabelledFrame, dict[int, str]]:
         kind, labels, key = recipes[frame]
-        return LabelledFrame(*scan_room(kind, labels, _stream(*key)), CAMERA)
+        depth, instances, every = scan_room(kind, labels, _stream(*key))
+        return LabelledFrame(depth, instances, CAMERA), dict(enumerate(every, 1))
 
-    return ScanSet(tuple(records), read_frame)
+    def read_frame(frame: str) -> LabelledFrame:
+        depth, instances, camera = read_whole(frame)[0]
+        return LabelledFrame(depth, instances * (instances <= len(recipes[frame][1])), camera)
+
+    return ScanSet(tuple(records), read_frame, read_whole)
 
 
 def builtin_room(seed: int = 0) -> LabelledFrame:

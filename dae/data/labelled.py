@@ -1,8 +1,9 @@
 """Labelled objects, frame by frame."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -26,12 +27,26 @@ class LabelledFrame(NamedTuple):
     camera: Camera
 
 
+class FrameTruth(NamedTuple):
+    """All the marked objects of a frame. A label is "" for a thing of no class, or None if the
+    object is marked but not listed.
+    """
+
+    frame: Frame
+    masks: list[np.ndarray]
+    labels: list[str | None]
+
+
 @dataclass(frozen=True)
 class ScanSet:
-    """Labelled objects, grouped by frame. Frames are read when needed, from any thread."""
+    """Labelled objects, grouped by frame. Frames are read when needed, from any thread.
+
+    `read_whole` is for frames that know more objects than are listed: it also gives their labels.
+    """
 
     records: tuple[Record, ...]
     read_frame: Callable[[str], LabelledFrame]
+    read_whole: Callable[[str], tuple[LabelledFrame, Mapping[int, str]]] | None = None
 
     def __len__(self) -> int:
         return len(self.records)
@@ -54,6 +69,19 @@ class ScanSet:
         frames = [list(group) for _, group in groupby(self.records, lambda r: r.frame)]
         for results in thread_map(over_frame, frames):
             yield from results
+
+    def frames(self) -> list[Callable[[], FrameTruth]]:
+        """For each frame, a function that reads it."""
+
+        def read(records: list[Record]) -> FrameTruth:
+            name, whole = records[0].frame, self.read_whole
+            (depth, instances, camera), more = whole(name) if whole else (self.read_frame(name), {})
+            labels = {**more, **{record.instance: record.label for record in records}}
+            numbers = np.unique(instances[(instances != 0) & (depth > 0)]).tolist()
+            masks = [instances == number for number in numbers]
+            return FrameTruth(Frame(depth, camera), masks, [labels.get(n) for n in numbers])
+
+        return [partial(read, list(group)) for _, group in groupby(self.records, lambda r: r.frame)]
 
     def shared_rooms(self) -> list[str]:
         """The rooms that have test objects and others too, and so flatter the test figures."""

@@ -47,13 +47,15 @@ class NetworkSettings(TrainingSettings):
 class Pool(NamedTuple):
     """Training images (N, I) with their class numbers (N,). The first `rendered` are views.
 
-    `originals` (N,) gives the row of each one's clean original, if there are such.
+    `originals` (N,) gives the row of each one's clean original, if there are such. The last K images
+    may be automatic cuts, each with its `wholeness` (K,).
     """
 
     images: np.ndarray
     labels: np.ndarray
     rendered: int
     originals: np.ndarray | None = None
+    wholeness: np.ndarray = np.zeros(0)
 
 
 class AutoencoderMethod(Method):
@@ -124,8 +126,12 @@ class AutoencoderMethod(Method):
         rows: np.ndarray,
         rates: float | np.ndarray,
         classes: int,
+        labels: np.ndarray | None = None,
     ) -> Autoencoder:
-        """Train on the batches `rows` (T, B) of the pool, and keep the weights of `parts`."""
+        """Train on the batches `rows` (T, B) of the pool, and keep the weights of `parts`.
+
+        `labels` (T, B) stand in for the pool's own.
+        """
         from dae.methods.trainer import Task, make_schedule
 
         network = Autoencoder(self.ops, self.design, self.inputs, classes, trainer.seed)
@@ -133,33 +139,37 @@ class AutoencoderMethod(Method):
         if stop == "accuracy" and not (len(data.scans) and "accuracy" in network.figures):
             raise InputError("stopping by accuracy needs a classifier and real training scans")
         partners = None if pool.originals is None else pool.originals[rows]
+        rng = np.random.default_rng(trainer.seed)
+        schedule = make_schedule(rows, pool.labels, rates, rng, partners)
         task = Task(
             network.stacks,
             partial(network.step, self.ops.load_images(pool.images)),
             network.figures,
-            make_schedule(rows, pool.labels, rates, np.random.default_rng(trainer.seed), partners),
+            schedule if labels is None else schedule._replace(labels=labels.astype(np.int32)),
             real=rows >= pool.rendered,
             enough=self.settings.enough if stop == "accuracy" else None,
             validate=self._validator(network, data, pool) if stop == "validation" else None,
         )
         trainer.train(task)
         for part in self.parts:
-            for i, layer in enumerate(map(self.ops.read_layer, network.stacks[part].layers)):
-                self.tensors[f"{part}.{i}.weights"] = layer.weights
-                self.tensors[f"{part}.{i}.bias"] = layer.bias
+            self.keep(part, network.stacks[part])
         return network
+
+    def keep(self, part: str, stack: Stack) -> None:
+        """Put a trained stack's weights among the method's tensors."""
+        for i, layer in enumerate(map(self.ops.read_layer, stack.layers)):
+            self.tensors[f"{part}.{i}.weights"] = layer.weights
+            self.tensors[f"{part}.{i}.bias"] = layer.bias
+
+    def kept(self, part: str, activation: Activation) -> Stack:
+        """The stack that `keep` kept, for running only."""
+        names = takewhile(lambda n: f"{n}.bias" in self.tensors, (f"{part}.{i}" for i in count()))
+        pairs = ((self.tensors[f"{n}.weights"], self.tensors[f"{n}.bias"]) for n in names)
+        return Stack(self.ops, (self.ops.load_frozen(*pair) for pair in pairs), activation)
 
     @cached_property
     def _frozen(self) -> list[Stack]:
-        def stack(part: str) -> Stack:
-            names = takewhile(
-                lambda n: f"{n}.bias" in self.tensors, (f"{part}.{i}" for i in count())
-            )
-            pairs = ((self.tensors[f"{n}.weights"], self.tensors[f"{n}.bias"]) for n in names)
-            layers = (self.ops.load_frozen(*pair) for pair in pairs)
-            return Stack(self.ops, layers, self.settings.activation)
-
-        return [stack(part) for part in self.parts]
+        return [self.kept(part, self.settings.activation) for part in self.parts]
 
     def _validator(
         self, network: Autoencoder, data: "TrainingData", pool: Pool

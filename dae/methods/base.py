@@ -11,6 +11,7 @@ from dae.data.labelled import ScanSet
 from dae.data.scan import Scan
 from dae.methods.settings import Settings, TrainingSettings
 from dae.nn import Backend
+from dae.segment.finder import Finder
 from dae.support.storage import Tensors
 from render.mesh import Mesh
 from retrieval.ranking import Prior, distance_prior
@@ -55,6 +56,11 @@ class Method(ABC):
     def validates(self) -> bool:
         """Whether training needs validation rooms set aside."""
         return isinstance(self.settings, TrainingSettings) and self.settings.stop == "validation"
+
+    @property
+    def finder(self) -> Finder | None:
+        """What finds objects with no prompt, if the method has learnt that."""
+        return None
 
     def check(self) -> None:  # noqa: B027
         """Refuse settings that cannot work together, before any data is read."""

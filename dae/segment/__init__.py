@@ -6,15 +6,16 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from dae.data.scan import Frame, Scan, frame_of
-from dae.geometry.patches import Patches
-from dae.methods.base import Method
-from dae.segment.cuts import Box, cut_at_clicks, cut_in_box
+from dae.segment.cues import Terrain
+from dae.segment.cuts import Box, box_around, cut_at_clicks, cut_in_box, unshunned
+from dae.segment.finder import Judge, learnt_cuts, mask_of
 from dae.segment.graph import build_graph, find_floor
 
 Pixel = tuple[int, int]
 
 PROMPTS = ("click", "box")
 MOST_POINTS = 100
+SMALLEST_BOX = 3  # pixels a side
 HEAD_START = 0.1  # in class probability, of the cut that geometry favours
 
 
@@ -23,13 +24,14 @@ def segment(
     clicks: Sequence[Sequence[float]] = (),
     excluded: Sequence[Sequence[float]] = (),
     box: Sequence[float] | None = None,
-    method: Method | None = None,
+    method: Judge | None = None,
 ) -> np.ndarray:
     """The mask (H, W) of the object under `clicks`, or in `box`, and not under `excluded`.
 
     Points are (x, y), and a box is (x0, y0, x1, y1) with both corners in it. Given a scan, its
     whole frame is searched. The result is never empty, and holds only pixels that have a reading.
-    A `method` that gives class probabilities chooses among tighter and looser cuts.
+    A `method` that has learnt to find objects makes the cuts, and any that gives class
+    probabilities chooses among them. An excluded point only ever takes pixels away.
     """
     if not len(clicks) and box is None:
         raise ValueError("give a click on the object, or a box around it")
@@ -51,14 +53,15 @@ def segment(
             raise ValueError(f"the click at {x},{y} is on the floor; click on the object itself")
     if bounds and (patches.labels[bounds.window] < 0).all():
         raise ValueError("there is no depth reading in the box")
-    if not (masks := _cuts(patches, inside, outside, bounds)):
-        raise ValueError(
-            f"the box holds nothing but floor{' and what is excluded' * bool(outside)}"
-        )
-    return _surest(masks, frame, method)
+    if not (masks := _cuts(frame, inside, bounds, method)):
+        raise ValueError("the box holds nothing but floor")
+    mask = _surest(masks, frame, method)
+    if outside and not (mask := mask & _allowed(frame, inside, outside)).any():
+        raise ValueError("the box holds nothing but floor and what is excluded")
+    return mask
 
 
-def prompted(scan: Scan, prompt: str, method: Method | None = None) -> np.ndarray:
+def prompted(scan: Scan, prompt: str, method: Judge | None = None) -> np.ndarray:
     """The cut from a "click" at the innermost point of `scan.mask`, or from its bounding "box".
 
     Where `segment` would refuse the click, it moves to the innermost point that is accepted, as a
@@ -69,15 +72,15 @@ def prompted(scan: Scan, prompt: str, method: Method | None = None) -> np.ndarra
     if not scan.depth[scan.mask].any():
         raise ValueError("the mask covers no pixel that has a depth reading")
     patches = scan.frame.patches
-    rows, columns = np.nonzero(scan.mask)
-    box = Box(int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max()))
-    if prompt == "box" and (masks := _cuts(patches, [], [], box)):
+    box = box_around(scan.mask)
+    if prompt == "box" and (masks := _cuts(scan.frame, [], box, method)):
         return _surest(masks, scan.frame, method)
     labels, within = patches.labels[box.window], scan.mask[box.window]
     inwards = distance_transform_edt(np.pad(within, 1))[1:-1, 1:-1] * (labels >= 0)
     off_floor = inwards * ~find_floor(patches)[labels]
     y, x = divmod(int((off_floor if off_floor.any() else inwards).argmax()), labels.shape[1])
-    masks = _cuts(patches, [(box.left + x, box.top + y)], [], box if prompt == "box" else None)
+    click = box.left + x, box.top + y
+    masks = _cuts(scan.frame, [click], box if prompt == "box" else None, method)
     return _surest(masks, scan.frame, method)
 
 
@@ -87,18 +90,30 @@ def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
 
 
 def _cuts(
-    patches: Patches, clicks: list[Pixel], excluded: list[Pixel], box: Box | None
+    frame: Frame, clicks: list[Pixel], box: Box | None, method: Judge | None
 ) -> list[np.ndarray]:
     """The different masks that the prompt may mean, likeliest first. None is empty."""
-    labels = patches.labels
+    labels, within = frame.patches.labels, np.zeros(frame.depth.shape, bool)
+    clicked = [labels[y, x] for x, y in clicks]
+    graph = build_graph(frame.patches, clicked)
+    cuts = cut_in_box(graph, box, clicked) if box else cut_at_clicks(graph, clicked)
+    if method and (finder := method.finder):
+        terrain, count = Terrain(graph), 1 if box else len(clicked)
+        cues = terrain.of_box(box, clicked) if box else terrain.of_clicks(clicked)
+        learnt = learnt_cuts(graph, cues, count, finder.ties).patches
+        learnt = learnt.reshape(-1, count, len(graph.floor)).any(axis=1)
+        cuts = np.vstack([learnt[learnt.any(axis=1)], cuts])
+    cuts[:, clicked], within[box.window if box else ...] = True, True
+    different = {cut.tobytes(): cut for cut in cuts if cut.any()}
+    return [mask_of(cut, labels) & within for cut in different.values()]
+
+
+def _allowed(frame: Frame, clicks: list[Pixel], excluded: list[Pixel]) -> np.ndarray:
+    """The pixels (H, W) that excluded points leave."""
+    labels = frame.patches.labels
     clicked = [labels[y, x] for x, y in clicks]
     shunned = [labels[y, x] for x, y in excluded if labels[y, x] >= 0]
-    graph, allowed = build_graph(patches, clicked), np.zeros(labels.shape, bool)
-    if box is None:
-        cuts, allowed = cut_at_clicks(graph, clicked, shunned), labels >= 0
-    else:
-        cuts = cut_in_box(graph, box, clicked, shunned)
-        allowed[box.window] = labels[box.window] >= 0
+    allowed = mask_of(unshunned(build_graph(frame.patches, clicked), clicked, shunned), labels)
     for patch in set(clicked) & set(shunned):  # each of its pixels follows the nearest point
         rows, columns = np.nonzero(labels == patch)
         near, far = (
@@ -106,11 +121,10 @@ def _cuts(
             for points in (clicks, excluded)
         )
         allowed[rows, columns] &= near < far
-    different = {cut.tobytes(): cut for cut in cuts if cut.any()}
-    return [cut.take(labels) & allowed for cut in different.values()]
+    return allowed
 
 
-def _surest(masks: list[np.ndarray], frame: Frame, method: Method | None) -> np.ndarray:
+def _surest(masks: list[np.ndarray], frame: Frame, method: Judge | None) -> np.ndarray:
     """The mask whose class `method` is surest of, which is the one most like a whole object."""
     if method is None or len(masks) == 1:
         return masks[0]
@@ -141,4 +155,6 @@ def _bounds(box: Sequence[float], frame: Frame) -> Box:
     (x0, x1), (y0, y1) = (sorted(map(round, box[axis::2])) for axis in (0, 1))
     if x1 < 0 or y1 < 0 or x0 >= width or y0 >= height:
         raise ValueError(f"the box {x0},{y0},{x1},{y1} is outside the {width}x{height} frame")
+    if min(x1 - x0, y1 - y0) + 1 < SMALLEST_BOX:
+        raise ValueError(f"the box {x0},{y0},{x1},{y1} is too small to hold an object")
     return Box(max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1))

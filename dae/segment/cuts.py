@@ -55,47 +55,62 @@ class Box(NamedTuple):
         return np.array([self.right - self.left + 1, self.bottom - self.top + 1]) / 2
 
 
-def cut_at_clicks(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> np.ndarray:
-    """Which patches (K, P) belong with a clicked one, and not with a shunned one."""
+def box_around(mask: np.ndarray) -> Box:
+    """The smallest box that holds a mask (H, W)."""
+    rows, columns = np.nonzero(mask)
+    return Box(int(columns.min()), int(rows.min()), int(columns.max()), int(rows.max()))
+
+
+def cut_at_clicks(graph: Graph, clicked: Sequence[int]) -> np.ndarray:
+    """Which patches (K, P) belong with a clicked one."""
     spread, cells = spreader(graph, CLICK_REACH), graph.patches.cells
     each = np.arange(len(cells))
-    rival, chosen = _nearness(spread, each, shunned), np.isin(each, clicked)[None]
+    chosen = np.isin(each, clicked)[None]
     for patch in clicked:
         heat = spread(each == patch)
         core = -_quantile(-heat, cells, min(CORE_CELLS / cells.sum(), 1))
         cuts = _best_cuts(graph, np.log(heat / core), CLICK_CUTS) | (each == patch)
-        cuts = np.vstack([_completed(graph, cuts[0], patch), cuts])
-        chosen = chosen | (cuts & (np.minimum(heat / heat[patch], 1) > rival))
+        chosen = chosen | np.vstack([_completed(graph, cuts[0], patch), cuts])
     return chosen
 
 
-def cut_in_box(
-    graph: Graph, box: Box, clicked: Sequence[int], shunned: Sequence[int]
-) -> np.ndarray:
+def cut_in_box(graph: Graph, box: Box, clicked: Sequence[int]) -> np.ndarray:
     """Which patches (K, P) belong to the object that fills a box."""
+    return _best_cuts(graph, box_score(graph, box, clicked), BOX_CUTS)
+
+
+def unshunned(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> np.ndarray:
+    """Which patches (P,) are better connected to a clicked patch than to any shunned one."""
+    spread, each = spreader(graph, CLICK_REACH), np.arange(len(graph.floor))
+    claim = _nearness(spread, each, clicked) if clicked else UNCLAIMED
+    return (claim > _nearness(spread, each, shunned)) | np.isin(each, clicked)
+
+
+def box_score(graph: Graph, box: Box, clicked: Sequence[int]) -> np.ndarray:
+    """The log heat (P,) of the object that fills a box: about 0 at its core, and -inf outside."""
     patches, spread = graph.patches, spreader(graph, BOX_REACH)
-    each, in_box = np.arange(len(patches.cells)), _pixel_counts(patches, box)
-    inside = in_box / np.maximum(_pixel_counts(patches), 1)
+    in_box, inside = _pixel_counts(patches, box), share_inside(patches, box)
 
     # The object ends at the box, while what is behind or before it carries on outside. So the
     # share of a patch's surroundings that lies inside tells which it belongs to.
     enclosed = spread(inside)
 
-    # Clicks and excluded points settle which patches may be taken at all.
-    claim = _nearness(spread, each, clicked) if clicked else UNCLAIMED
-    allowed = (in_box > 0) & (claim > _nearness(spread, each, shunned))
-
-    # Heat the enclosed patches, most of all in the middle of the box.
-    sources = inside * enclosed**3 * _centred(patches, box) * claim * allowed
+    # Heat the enclosed patches, most of all in the middle of the box and near any click.
+    claim = _nearness(spread, np.arange(len(inside)), clicked) if clicked else 1
+    sources = inside * enclosed**3 * _centred(patches, box) * claim
     sources *= np.where(graph.floor, 1e-6, np.where(graph.wall, WALL_SHARE, 1))
     heat = spread(sources / max(sources.max(), 1e-30))
 
     odds_of_enclosure = enclosed / (1.02 - enclosed)
     near_floor = np.clip(1 - patches.centres[:, 2] / NEAR_FLOOR, 0, 1)
     score = np.log(heat * odds_of_enclosure / _set_back(patches, box, sources)) - 2 * near_floor
-    best = -_quantile(-score, in_box * (allowed & ~graph.floor), 0.1)
-    cuts = _best_cuts(graph, np.where(allowed, score - best, -np.inf), BOX_CUTS)
-    return cuts | np.isin(each, clicked)
+    best = -_quantile(-score, in_box * ~graph.floor, 0.1)
+    return np.where(in_box > 0, score - best, -np.inf)
+
+
+def share_inside(patches: Patches, box: Box) -> np.ndarray:
+    """The share (P,) of each patch that lies in a box."""
+    return _pixel_counts(patches, box) / np.maximum(_pixel_counts(patches), 1)
 
 
 def _pixel_counts(patches: Patches, box: Box | None = None) -> np.ndarray:

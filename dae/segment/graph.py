@@ -83,7 +83,7 @@ def build_graph(patches: Patches, clicked: Sequence[int]) -> Graph:
 
 
 def spreader(graph: Graph, reach: float) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from sources (P,) to the steady heat (P,) that they give.
+    """A function from sources (P,) or (S, P) to the steady heat that they give.
 
     It solves (M + reach²·L)·heat = M·sources, where L is the graph's Laplacian and M holds each
     patch's loss. So heat is a mean of the sources over the surface within about `reach` cells.
@@ -94,7 +94,7 @@ def spreader(graph: Graph, reach: float) -> Callable[[np.ndarray], np.ndarray]:
     entries = np.concatenate([losses, flows, flows, -flows, -flows])
     places = np.concatenate([each, i, j, i, j]), np.concatenate([each, i, j, j, i])
     factors = splu(csc_array((entries, places)), permc_spec="MMD_AT_PLUS_A")
-    return lambda sources: np.maximum(factors.solve(losses * sources), 1e-30)
+    return lambda sources: np.maximum(factors.solve((losses * sources).T).T, 1e-30)
 
 
 def _barriers(patches: Patches, floor: np.ndarray, wall: np.ndarray) -> np.ndarray:

@@ -34,10 +34,11 @@ STRENGTHS = 0.6, 1.1  # of the sensor's errors
 VIEWS_PER_ROOM, ROOMS = 60, 200  # that are tried before giving up
 
 
-def scan_room(kind: str, labels: Sequence[str], rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Depth (H, W) of a new room by `CAMERA`, and an image that numbers `labels` from 1.
-
-    One object of each label shows in at least `FEWEST_PIXELS`. Others may show, with no number.
+def scan_room(
+    kind: str, labels: Sequence[str], rng: Generator
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Depth (H, W) of a new room by `CAMERA`, an image that numbers its items from 1, and their
+    labels. The first items have the given `labels`, and show in at least `FEWEST_PIXELS` each.
     """
     for _ in range(ROOMS):
         room = furnish(kind, rng)
@@ -45,8 +46,9 @@ def scan_room(kind: str, labels: Sequence[str], rng: Generator) -> tuple[np.ndar
         if not all(choices):
             continue
         wanted = [items[rng.integers(len(items))] for items in choices]
-        shell = [floor(), wall(0), wall(-LENGTH), *map(side_wall, room.sides)]
-        rest = join(shell + [item.mesh for item in room.items if item not in wanted])
+        items = wanted + [item for item in room.items if item not in wanted]
+        shell = shell_of(room)
+        rest = join([shell, *(item.mesh for item in items[len(wanted) :])])
         for _ in range(VIEWS_PER_ROOM):
             view = _view(room, wanted, rng)
             if view is None:
@@ -57,14 +59,20 @@ def scan_room(kind: str, labels: Sequence[str], rng: Generator) -> tuple[np.ndar
                 < FEWEST_PIXELS
             ):
                 continue
-            depth, instances = _render(rest, wanted, view, CAMERA)
+            depth, instances = _render(shell, items, view, CAMERA)
             depth, instances = sensor.scanned(
                 depth, instances, CAMERA, rng, rng.uniform(*STRENGTHS)
             )
             instances = sensor.ragged(instances, rng)
             if _least_area(depth, instances, len(labels)) >= FEWEST_PIXELS:
-                return in_painted(depth) if rng.random() < IN_PAINTED else depth, instances
+                depth = in_painted(depth) if rng.random() < IN_PAINTED else depth
+                return depth, instances, [item.label for item in items]
     raise ValueError(f"no view of a {kind} shows all of {', '.join(labels)}")
+
+
+def shell_of(room: Room) -> Mesh:
+    """A room's floor and four walls."""
+    return join([floor(), wall(0), wall(-LENGTH), *map(side_wall, room.sides)])
 
 
 def in_painted(depth: np.ndarray) -> np.ndarray:

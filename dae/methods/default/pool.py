@@ -10,6 +10,7 @@ from dae.data.dataset import TrainingData
 from dae.data.scan import Scan
 from dae.methods.autoencoder import Pool
 from dae.methods.default import augment, staging
+from dae.methods.default.cuts import Examples
 from dae.methods.default.encoding import clean_image, encode, grids, image_of, own_crop
 from dae.methods.default.settings import DefaultSettings
 from dae.methods.default.sizes import ClassSize, Stance, class_sizes
@@ -38,6 +39,7 @@ CLUTTER_CHANCE = 0.3
 VIEW_OCCLUSIONS, SCAN_OCCLUSIONS = (3, 0.35), (1, 0.4)  # how many tries, and the chance of each
 SCAN_STRETCH = 0.1
 ALIKE_SHARE = 0.5  # of a batch's pairs are of one class, which makes them harder to tell apart
+WHOLE_SHARE = 0.15  # of a batch's cuts are drawn as whole objects
 MAX_POOL_BYTES = 10**9  # past this, meshes get fewer views and scans fewer copies
 
 
@@ -54,7 +56,11 @@ class Staging(NamedTuple):
 
 
 def make_pool(
-    data: TrainingData, settings: DefaultSettings, seed: int, renderer: str
+    data: TrainingData,
+    settings: DefaultSettings,
+    seed: int,
+    renderer: str,
+    cuts: Sequence[Examples] = (),
 ) -> tuple[Pool, dict[str, Stance]]:
     """The training images, and each class's stance. Things of no known class get the last label."""
     crops = list(data.scans.map(lambda scan, _: own_crop(scan)))
@@ -68,11 +74,14 @@ def make_pool(
     other_labels = np.full(SET * OTHER_SETS * others, len(data.classes))
     labels = np.concatenate(
         [model_labels, other_labels, data.class_numbers(scan_labels).repeat(copies)]
+        + [each.labels for each in cuts]
     )
     rendered = len(model_labels) + len(other_labels)
     originals = np.append(
         np.arange(rendered) // SET * SET, rendered + np.arange(len(crops)).repeat(copies) * copies
     )
+
+    originals = np.append(originals, np.arange(len(originals), len(labels)))
 
     def of_model(i: int) -> np.ndarray:
         how = Staging(_steadied(sizes[models[i].label]), sets, settings.augment, seed)
@@ -87,18 +96,26 @@ def make_pool(
         for block in track(thread_map(make, range(count)), title, count):
             images[row : row + len(block)] = block
             row += len(block)
+    for each in cuts:
+        images[row : row + len(each.images)] = each.images
+        row += len(each.images)
+    wholeness = np.concatenate([[], *(each.wholeness for each in cuts)])
     stances = {label: size.stance for label, size in sizes.items()}
-    return Pool(images, labels, rendered, originals), stances
+    return Pool(images, labels, rendered, originals, wholeness), stances
 
 
-def draw_batches(pool: Pool, settings: DefaultSettings, rng: np.random.Generator) -> np.ndarray:
-    """Rows (T, B): rough views, each followed by its clean original, and then real scans.
+def draw_batches(
+    pool: Pool, settings: DefaultSettings, rng: np.random.Generator, no_object: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and labels (T, B): rough views, each followed by its clean original, real scans, cuts.
 
     Rare classes are drawn more often than they come. Without scans, more views take their place.
+    A cut is drawn under its class as often as it is whole, and else under the label `no_object`.
     """
     assert pool.originals is not None
     steps, pairs, rows = settings.steps, settings.pairs, np.arange(len(pool.labels))
-    rough, scans = rows[(rows < pool.rendered) & (rows != pool.originals)], rows[pool.rendered :]
+    scans, cuts = np.split(rows[pool.rendered :], [len(rows) - pool.rendered - len(pool.wholeness)])
+    rough = rows[(rows < pool.rendered) & (rows != pool.originals)]
 
     def draw(among: np.ndarray, count: int) -> np.ndarray:
         labels = pool.labels[among]
@@ -111,7 +128,18 @@ def draw_batches(pool: Pool, settings: DefaultSettings, rng: np.random.Generator
         members = rough[pool.labels[rough] == label]
         views[classes == label, :alike] = rng.choice(members, (np.sum(classes == label), alike))
     paired = np.stack([views, pool.originals[views]], axis=2).reshape(steps, 2 * pairs)
-    return np.hstack([paired, draw(scans if len(scans) else rough, settings.batch - 2 * pairs)])
+    count = settings.cuts * bool(len(cuts))
+    real = draw(scans if len(scans) else rough, settings.batch - 2 * pairs - count)
+    drawn = np.hstack([paired, real])
+    if not count:
+        return drawn, pool.labels[drawn]
+
+    labels, whole, broken = pool.labels[cuts], pool.wholeness + 1e-9, 1 + 1e-9 - pool.wholeness
+    whole *= np.bincount(labels, whole).clip(1)[labels] ** -settings.balance
+    odds = np.append(WHOLE_SHARE * whole / whole.sum(), (1 - WHOLE_SHARE) * broken / broken.sum())
+    as_broken, which = np.divmod(rng.choice(len(odds), (steps, count), p=odds), len(cuts))
+    cut_labels = np.where(as_broken, no_object, labels[which])
+    return np.hstack([drawn, cuts[which]]), np.hstack([pool.labels[drawn], cut_labels])
 
 
 def _affordable(settings: DefaultSettings, meshes: int, scans: int) -> tuple[int, int, int]:

@@ -17,20 +17,22 @@ class DefaultSettings(NetworkSettings):
     arch: str = "256-128/64"
     reads: Literal["code"] = "code"
     alpha: Amount = 0.0005
+    beta: Amount = 1.5
     dropout: PartShare = 0.1
     smoothing: Share = 0.1
     epsilon: Annotated[float, Range(1e-30, 1)] = 1e-7
     decay: Amount = 2e-3
     steps: Steps = 3000
-    batch: Annotated[int, Range(4, 4096)] = 256
+    batch: Annotated[int, Range(4, 4096)] = 384
     metric: Annotated[str, METRICS] = "dot"
     enough: Share = 0.9
-    contrast: Amount = 1.0  # the weight of the contrastive loss
+    contrast: Amount = 1.5  # the weight of the contrastive loss
     temperature: Annotated[float, Range(0.03, 10)] = 0.08
     shape_weight: Amount = 1.0  # of the shapes' cosine in a descriptor, against the class's hint
     views: Count = 96  # training views of each mesh
     copies: Count = 24  # augmented copies of each real scan
-    real_share: Share = 0.45  # of each batch
+    cut_share: PartShare = 1 / 3  # of each batch is automatic cuts. At 0, objects need prompts
+    real_share: Share = 0.45  # of the rest
     balance: Share = 0.5  # 0 draws classes as often as they come, and 1 draws them equally
     augment: bool = True
     sizes: dict[str, list[float]] = field(default_factory=dict)  # a class's diagonal and elevation
@@ -44,6 +46,11 @@ class DefaultSettings(NetworkSettings):
             check_stance(label, stance)
 
     @property
+    def cuts(self) -> int:
+        """How many automatic cuts a batch ends with."""
+        return int(self.cut_share * self.batch)
+
+    @property
     def pairs(self) -> int:
         """How many rough views a batch has, each with its clean one. Real scans fill the rest."""
-        return round((1 - self.real_share) * self.batch) // 2
+        return round((1 - self.real_share) * (self.batch - self.cuts)) // 2
