@@ -40,7 +40,7 @@ def shaded_frame(depth: np.ndarray, camera: Camera) -> np.ndarray:
 
 def query_picture(index: "Index", result: "Result") -> Image.Image:
     """The scan, and beside it each match: posed in the scan, above a portrait of its own."""
-    scan, matches = result.scan, result.matches[:MOST_SHOWN]
+    scan, matches = result.scan, result.moved(np.linalg.inv(result.to_world)).matches[:MOST_SHOWN]
     camera, plain, marked = _close_up(scan, 2 * TILE)
     frame = np.asarray(plain)
     columns, height = min(COLUMNS, len(matches)), 2 * TILE + CAPTION
@@ -54,7 +54,7 @@ def query_picture(index: "Index", result: "Result") -> Image.Image:
     for rank, match in enumerate(matches):
         x, y = (2 + rank % columns) * TILE, rank // columns * height
         mesh = index.model(match.model).mesh
-        sheet.paste(_image(_overlaid(frame, mesh, match.pose, camera)).reduce(2), (x, y))
+        sheet.paste(as_image(_overlaid(frame, mesh, match.pose, camera)).reduce(2), (x, y))
         facing = np.arctan2(-match.pose[0, 1], match.pose[0, 0])  # about as the camera sees it
         stretched = mesh.vertices * np.linalg.norm(match.pose[:3, :3], axis=0)
         fitted = Mesh(stretched / np.linalg.norm(match.dimensions), mesh.faces)
@@ -68,12 +68,17 @@ def query_picture(index: "Index", result: "Result") -> Image.Image:
 
 def save_picture(picture: Image.Image, path: Path) -> None:
     """Write a picture atomically, in the format that its name asks for."""
-    kind = Image.registered_extensions().get(path.suffix.lower())
+    content = io.BytesIO()
+    picture.save(content, picture_format(path))
+    write_atomically(path, content.getvalue())
+
+
+def picture_format(path: Path) -> str:
+    """The format that a picture's name asks for."""
+    kind = Image.registered_extensions().get(path.suffix.lower(), "")
     if kind not in Image.SAVE:
         raise ValueError(f"{path}: is not the name of a picture; end it in .png or .jpg")
-    content = io.BytesIO()
-    picture.save(content, kind)
-    write_atomically(path, content.getvalue())
+    return kind
 
 
 def _smoothed(depth: np.ndarray, reach: float) -> np.ndarray:
@@ -103,7 +108,9 @@ def _close_up(scan: Scan, side: int) -> tuple[Camera, Image.Image, Image.Image]:
     plain = shaded_frame(scan.depth, c)
     marked = np.where(scan.mask[..., None], plain * HIGHLIGHT / 235, plain)
     box = x, y, x + span, y + span
-    first, second = (_image(colours).crop(box).resize((side, side)) for colours in (plain, marked))
+    first, second = (
+        as_image(colours).crop(box).resize((side, side)) for colours in (plain, marked)
+    )
     return camera, first, second
 
 
@@ -113,5 +120,6 @@ def _overlaid(frame: np.ndarray, mesh: Mesh, pose: np.ndarray, camera: Camera) -
     return np.where(depth[..., None] > 0, 0.8 * paint + 0.2 * frame, frame)
 
 
-def _image(colours: np.ndarray) -> Image.Image:
+def as_image(colours: np.ndarray) -> Image.Image:
+    """Colours (H, W, 3) in floats up to 255, as a picture."""
     return Image.fromarray(colours.clip(0, 255).astype(np.uint8))

@@ -19,7 +19,7 @@ COMMANDS = {
     "evaluate": "score a run, an index or anyone's distance matrix",
     "index": "make a folder or zip of meshes searchable",
     "query": "find and pose the models closest to a scanned object",
-    "scene": "furnish a frame with posed models, as a GLB file",
+    "scene": "find the objects of a frame or a room, and write them as posed models",
     "serve": "click on scans and see their matches in a browser",
     "render": "write the depth views of a mesh, and a contact sheet",
     "reproduce": "run the published experiments and write a report",

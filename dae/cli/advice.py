@@ -12,6 +12,8 @@ ADVICE = {
     "1000 for millimetres, 1 for metres, tum (5000), or sunrgbd (rotated bits)",
     "device": "--device cpu needs no GPU",
     "device_failure": "Try --device cpu, with --resume for a run that had begun",
+    "finding": "Name the objects with --click, --box or --instances, or train the default method "
+    "again",
     "force": "Name another, or give --force to replace it",
     "ground": "Check --up-vector and --camera-height",
     "instance": "Choose one of them with --instance",

@@ -17,7 +17,8 @@ def configure(parser: ArgumentParser) -> None:
     add("--scans", type=Path, metavar="PATH", help="test scans (default: those of the run)")
     add("--raw", action="store_true", help="read the .mat file's rawDepths")
     add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
-    add("--prompt", choices=("click", "box"), help="cut each object out, in place of its mask")
+    text = "cut each object out, in place of its mask. none finds them, and reports mask mAP"
+    add("--prompt", choices=("click", "box", "none"), help=text)
     add(
         "--simulated",
         type=float,
@@ -85,10 +86,10 @@ def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     from dae.evaluation.matrices import EXPORTED, export_distances
-    from dae.evaluation.scores import evaluate_index, evaluate_prompted
+    from dae.evaluation.scores import evaluate_index, evaluate_prompted, relevant_scans
     from dae.index import Index
     from dae.support.outputs import check_outputs, note_outputs
-    from dae.support.tables import metrics_table
+    from dae.support.tables import finding_table, metrics_table
 
     outputs = [arguments.export / name for name in EXPORTED] if arguments.export else []
     check_outputs(outputs, [], arguments.force)
@@ -99,6 +100,12 @@ def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     if arguments.export:
         export_distances(index, scans, arguments.export)
         note_outputs(outputs)
+    if arguments.prompt == "none":
+        from dae.evaluation.finding import evaluate_finding
+
+        tested = relevant_scans(scans, index.labels)
+        figures = evaluate_finding(index, tested) | {"synthetic": synthetic}
+        return figures, finding_table(figures, arguments.per_class)
     if arguments.prompt:
         metrics = evaluate_prompted(index, scans, arguments.prompt, arguments.rerank)
     else:
@@ -111,7 +118,7 @@ def _scans(arguments: Namespace, classes: set[str]) -> "tuple[ScanSet, bool]":
     """The labelled scans, checked, and whether they are the built-in ones."""
     from dae.data.builtin import builtin_scans
     from dae.data.folder import read_scans
-    from dae.data.labelled import survey
+    from dae.data.labelled import inspect_scans
     from dae.methods.saved import RUN_FILE
     from dae.run import read_run
 
@@ -130,5 +137,7 @@ def _scans(arguments: Namespace, classes: set[str]) -> "tuple[ScanSet, bool]":
     scans = read_scans(path, raw)
     if not any(record.split == "test" for record in scans.records):
         raise ValueError(f"{path}: has no object whose split is test")
-    usable = set(survey(scans.where(lambda record: record.label in classes), path)[0].records)
+    usable = set(
+        inspect_scans(scans.where(lambda record: record.label in classes), path)[0].records
+    )
     return scans.where(lambda record: record in usable or record.label not in classes), False

@@ -37,11 +37,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from dae.index.update import update_index
     from dae.support.progress import say
+    from dae.support.tables import printable
 
     names = "up", "units", "table", "add", "prune", "device", "renderer", "scheduler"
     options = {name: getattr(arguments, name) for name in names}
     changes = update_index(arguments.run, arguments.meshes, arguments.out, **options)
     for fault in changes.skipped:
-        say(f"Skipped {fault}")
+        say(printable(f"Skipped {fault}"))
     print(f"{arguments.out}: {changes}")
     return SOME_SKIPPED if changes.skipped else 0

@@ -12,7 +12,7 @@ import numpy as np
 from dae.data.builtin import builtin_models, builtin_scans
 from dae.data.folder import read_scans
 from dae.data.formats.table import class_name
-from dae.data.labelled import ScanSet, survey
+from dae.data.labelled import ScanSet, inspect_scans
 from dae.data.models import label_of, load_models
 from dae.data.products import Product, read_products
 from dae.support.errors import InputError, warn
@@ -126,7 +126,7 @@ def load_dataset(
     if not wanted and (others := {r.label for r in scan_set.records} - set(classes)):
         warn(f"Leaving out the scans of {len(others)} classes that have no mesh")
     listed = [(m.name, m.label, m.mesh.digest) for m in dataset.models], dataset.scans.records
-    usable, pixels = survey(dataset.scans, scans) if scans else (dataset.scans, "")
+    usable, pixels = inspect_scans(dataset.scans, scans) if scans else (dataset.scans, "")
     if scans and not len(usable):
         raise ValueError(f"{scans}: no object is of the classes {', '.join(dataset.classes)}")
     digest = hashlib.sha256(json.dumps(listed).encode()).hexdigest()[:32]

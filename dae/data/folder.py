@@ -70,7 +70,9 @@ def _read_folder(folder: Path) -> ScanSet:
 
     def read(frame: str) -> LabelledFrame:
         depth_file, instance_file = files[frame]
-        depth, camera = sensor.read(depth_file)  # `survey` leaves out objects without readings
+        depth, camera = sensor.read(
+            depth_file
+        )  # `inspect_scans` leaves out objects without readings
         with listening(lambda _: None):
             numbers = read_instances(instance_file, depth.shape)
         for instance, line in lines[frame].items():

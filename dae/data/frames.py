@@ -5,6 +5,7 @@ What cannot be right is an error. What is assumed is a warning.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -25,10 +26,11 @@ from dae.data.formats.depth import (
 )
 from dae.data.formats.lookalikes import check_is_distance
 from dae.data.formats.masks import clean_mask
-from dae.data.formats.pixels import Source, source_name
+from dae.data.formats.pixels import IMAGE_SUFFIXES, Source, source_name
 from dae.data.scan import Scan
 from dae.support.errors import InputError, warn
 from render.camera import Camera
+from render.sources import is_ignored
 
 SAMPLED_FRAMES = 5  # of a series, to settle its unit
 STRAY = 0.05  # the share of readings that may lie beyond a sensor's reach
@@ -92,18 +94,38 @@ def checked_scan(
 
 
 def series_sensor(
-    files: Sequence[Path], spec: CameraSpec, depth_scale: DepthScale | None = None
+    files: Sequence[Path], spec: CameraSpec | None, depth_scale: DepthScale | None = None
 ) -> Sensor:
     """The one way to read all `files`, settled on the middling one of a few that have readings."""
     step, found = -(-len(files) // SAMPLED_FRAMES), []
+    spec, faults = _find_camera(files[0]) if spec is None else spec, []
     for start in range(step):
         for file in files[start::step]:
-            if len(readings := sampled_readings(stored := read_stored(file))):
-                found.append((np.median(readings), stored, str(file)))
+            try:
+                if len(readings := sampled_readings(stored := read_stored(file))):
+                    found.append((np.median(readings), stored, str(file)))
+            except ValueError as fault:  # whoever reads that frame will hear of it
+                faults.append(fault)
         if found:
             _, stored, name = sorted(found, key=lambda frame: frame[0])[len(found) // 2]
             return _sensor(stored, spec, depth_scale, name)
-    raise NoReadings(f"{files[0].parent}: no frame has a depth reading")
+    raise faults[0] if faults else NoReadings(f"{files[0].parent}: no frame has a depth reading")
+
+
+def depth_files(folder: Path) -> list[Path]:
+    """The depth images in a folder, or in its folder `depth`, by name.
+
+    Where only some have "depth" in their names, the others are taken for masks and photos.
+    """
+    folder = folder / "depth" if (folder / "depth").is_dir() else folder
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
+    files = [path for path in files if not is_ignored(path.name)]
+    if not (files := [path for path in files if "depth" in path.stem.lower()] or files):
+        raise ValueError(f"{folder}: holds no depth image")
+    for one, other in pairwise(sorted(files, key=lambda path: path.stem)):
+        if one.stem == other.stem:
+            raise ValueError(f"{other}: names the same frame as {one.name}")
+    return files
 
 
 def _sensor(stored: np.ndarray, spec: CameraSpec, given: DepthScale | None, name: str) -> Sensor:

@@ -89,7 +89,7 @@ class ScanSet:
         return sorted(test & {record.scene for record in self.records if record.split != "test"})
 
 
-def survey(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
+def inspect_scans(scans: ScanSet, name: object) -> tuple[ScanSet, str]:
     """Read every frame of the set `name`, so that a fault shows before any time is spent.
 
     Returns the objects that have readings, and a digest of all depth, masks and cameras.

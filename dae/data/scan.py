@@ -1,14 +1,13 @@
 """A depth frame, and one object in it.
 
-Methods and fits work in the frame's world (see `Ground`), on oriented points that no longer know
-their pixels. So an object that several cameras saw is several scans in one world, and one that no
-camera saw is such points alone.
+An object that several cameras saw is several scans, in the frames of one `Survey`.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dae.geometry.bounds import Bounds, mask_bounds
 from dae.geometry.ground import Flats, Ground, estimate_ground, flats_of
@@ -38,10 +37,7 @@ class Frame:
 
     def __post_init__(self) -> None:
         if self.up is not None:
-            up = np.asarray(self.up, np.float64)
-            if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
-                raise InputError("the up direction is three finite numbers, not all zero", "ground")
-            object.__setattr__(self, "up", up / np.linalg.norm(up))
+            object.__setattr__(self, "up", unit_up(self.up))
         if self.height is not None and not 0 <= self.height <= HIGHEST:
             message = f"the camera's height is from 0 to {HIGHEST:g} metres, not {self.height}"
             raise InputError(message, "ground")
@@ -106,6 +102,14 @@ class Scan:
         """What the object stands on: the frame's floor, or a table or shelf."""
         frame, seen = self.frame, (self.depth, self.mask, self.camera, self.bounds)
         return find_support(self.solid, frame.ground, frame.flats, *seen, self.up is not None)
+
+
+def unit_up(up: ArrayLike) -> np.ndarray:
+    """A given up direction, checked, as a unit vector (3,)."""
+    direction = np.asarray(up, np.float64)
+    if direction.shape != (3,) or not 0 < np.linalg.norm(direction) < np.inf:
+        raise InputError("the up direction is three finite numbers, not all zero", "ground")
+    return direction / np.linalg.norm(direction)
 
 
 def frame_of(seen: Frame | Scan) -> Frame:

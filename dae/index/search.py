@@ -1,6 +1,7 @@
 """Search the models of a run or an index."""
 
 import threading
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
@@ -26,6 +27,7 @@ from dae.methods.saved import RUN_FILE, load_method, method_digest
 from dae.posing import shape_of
 from dae.posing.cascade import SHORTLIST, TUMBLED, Cascade, Fit
 from dae.posing.fitter import Fitter
+from dae.posing.joint import View, best_together
 from dae.support.errors import InputError
 from render.collection import Collection
 from render.mesh import Mesh, Model
@@ -61,6 +63,10 @@ class Match:
     dimensions: list[float]
     columns: dict[str, str] = field(default_factory=dict)
 
+    def moved(self, motion: np.ndarray) -> "Match":
+        """The match after a rigid motion (4, 4), such as that from its camera to a world."""
+        return replace(self, transform=motion @ self.transform, pose=motion @ self.pose)
+
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
         fields = {name: value for name, value in vars(self).items() if name != "pose"}
@@ -69,18 +75,27 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The matches, best first, each class's probability if the method gives any, and the scan."""
+    """The matches, best first, each class's probability if the method gives any, and the scan.
+
+    The matches lead to the scan's camera, or with `to_world` (4, 4) on from there to a world.
+    """
 
     matches: list[Match]
     probabilities: dict[str, float]
     scan: Scan
+    to_world: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    def moved(self, motion: np.ndarray) -> "Result":
+        """The result after a rigid motion (4, 4) of its world."""
+        matches = [match.moved(motion) for match in self.matches]
+        return replace(self, matches=matches, to_world=motion @ self.to_world)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
         return {
             "matches": [match.as_dict() for match in self.matches],
             "probabilities": self.probabilities,
-            "up": self.scan.frame.ground.up.tolist(),
+            "up": (self.to_world[:3, :3] @ self.scan.frame.ground.up).tolist(),
             "camera_height": self.scan.frame.ground.height,
         }
 
@@ -165,6 +180,10 @@ class Index:
         size = float(self._measures.true[i]) or None
         return Model(name, self.labels[i], self._mesh(i), self._from_file[i], size)
 
+    def samples(self, name: str) -> np.ndarray:
+        """Points (N, 3) spread over the surface of a model's unit mesh."""
+        return self._shape(self.places[name])["samples"]
+
     def appearance(self, name: str) -> "list[trimesh.Trimesh] | None":
         """A model with its own materials and textures, in the coordinates of its unit mesh.
 
@@ -230,21 +249,29 @@ class Index:
         return self.search(scan, top, rerank, scale)
 
     def search(
-        self, scan: Scan, top: int = 10, rerank: bool | None = None, scale: str | None = None
+        self,
+        scan: Scan,
+        top: int = 10,
+        rerank: bool | None = None,
+        scale: str | None = None,
+        views: Sequence[View] = (),
     ) -> Result:
         """The `top` models for a scan, posed. The default method re-ranks them by their fit.
 
         `scale` is "fixed", "uniform" or "axes". By default a model that was indexed with its units
         is fixed, and any other may stretch along its axes. Fixed models of an impossible size are
-        left out, so there may be fewer matches than `top`.
+        left out, so there may be fewer matches than `top`. Further `views` of the object have a
+        say in both its descriptor and its fit, and always re-rank.
         """
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"the number of matches is from 1 to {MAX_TOP}, not {top}", "top")
-        descriptor = self.method.describe_scan(scan)
+        scans = [scan, *(view.scan for view in views)]
+        descriptor = np.mean([self.method.describe_scan(each) for each in scans], axis=0)
         sizes, possible = self.sizes(scan, scale)
-        if self.method.reranks if rerank is None else rerank:
+        if views or (self.method.reranks if rerank is None else rerank):
             places = self._candidates(scan, descriptor, possible, top)
-            fits = self._cascade(scan, descriptor, places, sizes).best(top)
+            cascade = self._cascade(scan, descriptor, places, sizes)
+            fits = best_together(cascade, views, top) if views else cascade.best(top)
         else:
             distances, places = _nearest(descriptor, self.gallery, possible, top)
             fits = self._cascade(scan, descriptor, places, sizes).each()

@@ -47,8 +47,8 @@ class NetworkSettings(TrainingSettings):
 class Pool(NamedTuple):
     """Training images (N, I) with their class numbers (N,). The first `rendered` are views.
 
-    `originals` (N,) gives the row of each one's clean original, if there are such. The last K images
-    may be automatic cuts, each with its `wholeness` (K,).
+    `originals` (N,) gives the row of each one's clean original, if there are such. The last K
+    images may be automatic cuts, each with its `wholeness` (K,).
     """
 
     images: np.ndarray

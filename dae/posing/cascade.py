@@ -5,6 +5,7 @@ then rendered and compared with the scan, and the leaders take steps on their tr
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -142,6 +143,12 @@ class Cascade:
         self.prior = Prior(trust * prior.similarities, trust * prior.doubts)
         self.models = stacked(shapes, sizes, scalings)
         self.coarse = Coarse(fitter, self.models, np.array([shape["sides"] for shape in shapes]))
+
+    def on(self, fitter: Fitter) -> "Cascade":
+        """The same candidates, for another scan of the same object."""
+        other = copy(self)
+        other.fitter, other.coarse = fitter, Coarse(fitter, self.models, self.coarse.sides)
+        return other
 
     def best(self, top: int) -> list[Fit]:
         """The `top` best candidates, posed, best first."""

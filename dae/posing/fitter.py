@@ -91,6 +91,18 @@ class Fitter:
         sunk: bool = False,
     ) -> Comparison:
         """Render a model at a pose (4, 3) and judge it. One that is `sunk` has no support."""
+        return self.residuals(models, model, mesh, pose, free, sunk)[0]
+
+    def residuals(
+        self,
+        models: Models,
+        model: int,
+        mesh: Mesh,
+        pose: np.ndarray,
+        free: np.ndarray,
+        sunk: bool = False,
+    ) -> tuple[Comparison, np.ndarray]:
+        """`compare`, with the rows of its step's equations."""
         [drawn] = rasterise(mesh, self.matrix(pose)[None], self.camera)
         evidence = self.unsupported if sunk else self.evidence
         return compare(evidence, drawn, self._normals(drawn), models, model, pose, free)
@@ -100,6 +112,10 @@ class Fitter:
         matrix = np.eye(4)
         matrix[:3] = self.to_camera @ pose.T
         return matrix
+
+    def pose(self, matrix: np.ndarray) -> np.ndarray:
+        """The inverse of `matrix`."""
+        return np.ascontiguousarray((self.to_camera.T @ matrix[:3]).T)
 
     def _normals(self, depth: np.ndarray) -> np.ndarray:
         """Those (N, 3) at the object's pixels, in the world."""

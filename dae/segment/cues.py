@@ -101,7 +101,7 @@ class Terrain:
         reached: np.ndarray,
         share: float,
     ) -> Cues:
-        """`levels` (S, P) are above 0 in the first guess, and `boxed` is 0 where there is no box."""
+        """`levels` (S, P) are above 0 in the first guess, and `boxed` is 0 without a box."""
         patches = self.graph.patches
         centres, normals = patches.centres.astype(np.float32), patches.normals.astype(np.float32)
         s, p = (places[:: round(1 / share)] for places in np.nonzero(reached & ~self.graph.floor))

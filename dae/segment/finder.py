@@ -45,7 +45,7 @@ class Judge(Protocol):
 
 
 class Cuts(NamedTuple):
-    """K sets of a frame's patches (K, P), and the chance (K,) that each one's prompt hit an object."""
+    """K sets of a frame's patches (K, P), and the chance (K,) that their prompts hit an object."""
 
     patches: np.ndarray
     on_object: np.ndarray

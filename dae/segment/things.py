@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dae.data.scan import Frame, Scan
+from dae.data.survey import Survey
 from dae.segment.finder import Finder, every_cut, mask_of, overlaps, pixel_counts, scans_of
 from dae.segment.graph import Graph
+from render.camera import transform
 
 FAINT = 0.01  # cuts of less chance are not worth a thought
 RIVALS = 0.2  # the IoU above which two cuts are taken for one object
@@ -30,6 +32,11 @@ class Thing:
     def scan(self) -> Scan:
         """The best view."""
         return next(iter(self.scans.values()))
+
+    def points(self, survey: Survey) -> np.ndarray:
+        """A sample (N, 3) of its points, in its survey's room."""
+        in_room = survey.to_room @ survey.poses
+        return np.vstack([transform(in_room[i], s.solid.points) for i, s in self.scans.items()])
 
 
 class Sightings(NamedTuple):

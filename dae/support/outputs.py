@@ -15,9 +15,9 @@ from dae.support.errors import InputError
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
     """Refuse to replace an input, or without `force` anything but an earlier output."""
-    present = [path for path in inputs if path.exists()]
+    present = {_identity(path) for path in inputs if path.exists()}
     for output in filter(Path.exists, outputs):
-        if any(map(output.samefile, present)):
+        if _identity(output) in present:
             raise InputError(f"{output}: is an input, and would be overwritten; name another")
         if not force and not (output.is_file() and _receipt(output).exists()):
             raise InputError(f"{output}: exists, and is not known as an earlier output", "force")
@@ -29,6 +29,12 @@ def note_outputs(outputs: Iterable[Path]) -> None:
         for receipt in map(_receipt, outputs):
             receipt.parent.mkdir(parents=True, exist_ok=True)
             receipt.touch()
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """What two names of one file share."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _receipt(output: Path) -> Path:

@@ -5,6 +5,7 @@ from typing import Any
 
 COLUMNS = {"nn": "NN", "ft": "FT", "st": "ST", "e": "E", "dcg": "DCG", "map": "mAP"}
 GALLERIES = ("views", "models", "reranked")
+LONGEST_CELL = 40  # characters, of a catalogue's own column
 SIDES = "width, height, depth (m)"
 
 
@@ -44,6 +45,36 @@ def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
         rows = ([truth, *counts.values()] for truth, counts in models["confusion"].items())
         parts.append(table(["scan / first model", *answers], rows))
     return "\n\n".join(parts)
+
+
+def matches_table(title: str, matches: Mapping[int, Mapping[str, Any]], *fields: str) -> str:
+    """Numbered matches: these `fields`, the size, the fit, and the catalogue's own columns."""
+    columns = list(dict.fromkeys(name for match in matches.values() for name in match["columns"]))
+    rows = (
+        (
+            number,
+            *(match[name] for name in ("model", *fields)),
+            size_text(match["dimensions"]),
+            f"{match['confidence']:.0%}",
+            fit_text(match["fit_error_cm"], match["poor_fit"]),
+            *(match["columns"].get(name, "")[:LONGEST_CELL] for name in columns),
+        )
+        for number, match in matches.items()
+    )
+    return table([title, "model", *fields, SIDES, "confidence", "fit error", *columns], rows)
+
+
+def finding_table(figures: Mapping[str, Any], per_class: bool = False) -> str:
+    """What `dae.evaluation.finding.evaluate_finding` returned."""
+    kind = "synthetic" if figures.get("synthetic") else "test"
+    rows = {"all": figures["mask_map"]} | (figures["per_class"] if per_class else {})
+    header = ["mask AP", *(f"at IoU {iou}" for iou in figures["ious"])]
+    return (
+        f"{figures['objects']:,} objects in {figures['frames']:,} {kind} frames, with no prompt\n\n"
+        f"{table(header, ([name, *values] for name, values in rows.items()))}\n\n"
+        f"What a scene places, at IoU {figures['ious'][0]}: precision {figures['precision']:.3f}, "
+        f"recall {figures['recall']:.3f}, F1 {figures['f1']:.3f}"
+    )
 
 
 def queries_text(metrics: Mapping[str, Any]) -> str:

@@ -55,7 +55,7 @@ def painted_ply(content: bytes) -> list[Part]:
 def _read(content: bytes, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The named properties of the vertices, whose coordinates come first, and the triangles."""
     content = content.removeprefix(BOM_UTF8)
-    form, elements, start = _read_header(content)
+    form, elements, start = read_header(content)
     elements = [element for element in elements if element.rows]
     counts = {element.name: element.rows for element in elements}
     if "vertex" not in counts or not counts.keys() & SURFACES:
@@ -78,7 +78,7 @@ def _strips(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.
 SURFACES = {"face": triangulate, "tristrips": _strips}
 
 
-def _read_header(content: bytes) -> tuple[str, list[Element], int]:
+def read_header(content: bytes) -> tuple[str, list[Element], int]:
     """The format's name, the elements, and the byte at which their data begin."""
     if content.lstrip()[:3].lower() != b"ply":
         raise ValueError("it does not begin with `ply`")

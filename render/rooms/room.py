@@ -21,10 +21,11 @@ TRIES = 4  # to find a free place
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A mesh in the room's coordinates, with its class, or "" for anything else."""
+    """A mesh in the room's coordinates, its class or "", and the `pose` that put it there."""
 
     label: str
     mesh: Mesh
+    pose: np.ndarray
 
     @cached_property
     def low(self) -> np.ndarray:
@@ -76,7 +77,8 @@ class Room:
         self, label: str, mesh: Mesh, x: float, y: float, yaw: float = 0.0, z: float = 0.0
     ) -> Item:
         """Add a mesh, whatever is there already."""
-        self.items.append(Item(label, moved(mesh, placement(yaw, position=(x, y, z)))))
+        pose = placement(yaw, position=(x, y, z))
+        self.items.append(Item(label, moved(mesh, pose), pose))
         return self.items[-1]
 
     def put_at_back(self, label: str, mesh: Mesh, x: float) -> Item:

@@ -47,8 +47,10 @@ def compare(
     model: int,
     pose: np.ndarray,
     free: np.ndarray,
-) -> Comparison:
+) -> tuple[Comparison, np.ndarray]:
     """Judge a model at `pose`, and take one step in the `free` unknowns.
+
+    Also returns that step's `rows`, as `solver.py` lays them out.
 
     `drawn` (H, W) is its depth there, and `normals` (N, 3) are its own at the evidence's pixels.
 
@@ -64,15 +66,16 @@ def compare(
     covered, proposal, setting = drawn > 0, np.empty((4, 3)), evidence.setting
     most = 2 * len(evidence.pixels) + int(np.count_nonzero(covered))
     distances, scene = np.empty(most, np.float32), (evidence, drawn, covered, normals)
-    count, *judged = _compare(
-        *scene, models, model, pose, free, room_for(most), distances, proposal
+    equations = room_for(most)
+    count, used, judged = _compare(
+        *scene, models, model, pose, free, equations, distances, proposal
     )
     error = np.minimum(distances[:count], ERROR_CAP).mean()
     relative = np.minimum(distances[:count], setting.cap) / np.float32(setting.noise)
     weights = np.ones(count, np.float32)
     weights[evidence.sure : len(evidence.pixels)] = IN_DOUBT
     misfit = weights @ np.log(1 + relative * relative) / (2 * weights.sum())
-    return Comparison(float(error), float(misfit), judged[0], judged[1], judged[2], proposal)
+    return Comparison(float(error), float(misfit), *judged, proposal), equations.rows[:, :used]
 
 
 @kernel
@@ -88,7 +91,7 @@ def _compare(
     equations: Equations,
     distances: np.ndarray,
     proposal: np.ndarray,
-) -> tuple[int, float, float, float]:
+) -> tuple[int, int, tuple[float, float, float]]:
     depth, inverse, setting = evidence.depth, evidence.inverse, evidence.setting
     at, rows, cells, box = unpacked(pose), equations.rows, models.cells[model], models.boxes[model]
     softness, cap = SOFTNESS * setting.noise, setting.cap
@@ -127,7 +130,7 @@ def _compare(
     foot, size = foot_of(at, models.hulls[model]), models.sizes[model]
     step(equations, used, at, free, foot, setting.support, oversize(at, size), proposal)
     share, away = count / (count + unseen), turned_away(at, row(models.fronts, model), setting)
-    return count, handicap(at, foot, size, share, setting), share, away
+    return count, used, (handicap(at, foot, size, share, setting), share, away)
 
 
 @inner

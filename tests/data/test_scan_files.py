@@ -11,7 +11,7 @@ from scipy.io import savemat
 from dae.data.dataset import Dataset
 from dae.data.folder import read_scans
 from dae.data.formats.table import Record
-from dae.data.labelled import survey
+from dae.data.labelled import inspect_scans
 from dae.support.errors import InputWarning
 from render.camera import NYU
 
@@ -117,13 +117,13 @@ def test_an_object_without_readings_is_left_out_with_a_note(folder, holes):
     depth[holes] = 0
     Image.fromarray(depth).save(folder / "depth" / "0007.png")
     with pytest.warns(InputWarning, match="leaving out instance 1 of the frame 0007"):
-        assert survey(read_scans(folder), folder)[0].records == RECORDS[1:]
+        assert inspect_scans(read_scans(folder), folder)[0].records == RECORDS[1:]
 
 
 def test_one_image_under_two_names_cannot_be_in_both_splits(folder):
     (folder / "depth" / "0007.png").write_bytes((folder / "depth" / "0012.png").read_bytes())
     with pytest.raises(ValueError, match="0007 and 0012 are the same image"):
-        survey(read_scans(folder), folder)
+        inspect_scans(read_scans(folder), folder)
 
 
 def test_what_is_no_scan_folder(folder):

@@ -92,11 +92,11 @@ def _read_obj(file: IO[bytes]) -> Cloud:
 def _read_ply(file: IO[bytes]) -> Cloud | np.ndarray:
     """A mesh with more faces than a model may have is dense enough to be read by its vertices."""
     from render.formats.limits import MAX_FACES
-    from render.formats.ply import _read_header
+    from render.formats.ply import read_header
 
     head = file.read(MAX_HEADER_BYTES)
     text = head.removeprefix(b"\xef\xbb\xbf")
-    form, elements, start = _read_header(text)
+    form, elements, start = read_header(text)
     counts = {element.name: element.rows for element in elements}
     bare.check_point_count(counts.get("vertex", 0))
     if 0 < counts.get("face", 0) + counts.get("tristrips", 0) <= MAX_FACES:

@@ -114,7 +114,7 @@ def _shares(truth: FrameTruth) -> np.ndarray:
 def _tie_rows(
     truth: FrameTruth, _: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of cues from clicks and boxes on a frame's objects, and elsewhere, with their meanings."""
+    """Rows of cues from clicks and boxes on objects and elsewhere, with their meanings."""
     graph = build_graph(truth.frame.patches, [])
     terrain, shares = Terrain(graph), _shares(truth)
     weights = (shares > 0.6) * ~graph.floor * graph.patches.cells

@@ -4,8 +4,8 @@ Three heads read the code. The decoder restores the clean, whole view from a rou
 embedding makes the two agree, and other shapes differ. The classifier tells the classes, one more
 for things of none of them, and a last for what is no whole object.
 
-A scan's descriptor is its hints, its chance of being whole, and its embedding. A model has a key for
-each of its gallery views: its class posterior, a zero, and that view's embedding. So their dot
+A scan's descriptor is its hints, its chance of being whole, and its embedding. A model has a key
+for each of its gallery views: its class posterior, a zero, and that view's embedding. So their dot
 product is
 
     the expected hint for the model's class  +  shape_weight · the cosine of the two shapes
