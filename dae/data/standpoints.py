@@ -30,6 +30,7 @@ WELL_SEEN = 1.1, 3.5  # distances
 AGAIN = 0.6  # the worth of seeing a point once more
 ENOUGH = 0.04  # of the first view's worth: a view worth less is not taken
 MOST_VIEWS = 400
+HALVES = np.array([[0, 1, 2], [0, 2, 3]], np.int32)  # of a square
 OVERLAP = 0.75  # half a surfel's side, as a share of the spacing
 
 
@@ -51,7 +52,7 @@ class Surfels(NamedTuple):
         """Some of the squares, as triangles."""
         vertices = self.corners[chosen].reshape(-1, 3)
         firsts = np.arange(0, len(vertices), 4, dtype=np.int32)[:, None, None]
-        return Mesh(vertices, (firsts + np.int32([[0, 1, 2], [0, 2, 3]])).reshape(-1, 3))
+        return Mesh(vertices, (firsts + HALVES).reshape(-1, 3))
 
     def draw(self, pose: np.ndarray, camera: Camera) -> np.ndarray:
         """The depth (H, W) from a camera whose `pose` leads to the room."""

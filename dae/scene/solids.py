@@ -51,9 +51,8 @@ class Solid:
     def _columns(self) -> np.ndarray:
         """Depth images from far below and far above, as heights (2, CELLS, CELLS)."""
         middle, far = (self.low + self.high) / 2, FAR * float(np.linalg.norm(self.high - self.low))
-        camera = Camera(
-            CELLS, CELLS, *(far / self._cell).tolist(), CELLS / 2 - 0.5, CELLS / 2 - 0.5
-        )
+        (fx, fy), centre = (far / self._cell).tolist(), (CELLS - 1) / 2
+        camera = Camera(CELLS, CELLS, fx, fy, centre, centre)
         views, signs = np.tile(np.eye(4), (2, 1, 1)), np.array([1, -1])
         views[:, :2, 3], views[:, 2, 2], views[:, 2, 3] = (
             -middle[:2],

@@ -101,7 +101,7 @@ def _cuts(
         terrain, count = Terrain(graph), 1 if box else len(clicked)
         cues = terrain.of_box(box, clicked) if box else terrain.of_clicks(clicked)
         learnt = learnt_cuts(graph, cues, count, finder.ties).patches
-        learnt = learnt.reshape(-1, count, len(graph.floor)).any(axis=1)
+        learnt = learnt.reshape(-1, count, len(graph.floor)).max(axis=1)
         cuts = np.vstack([learnt[learnt.any(axis=1)], cuts])
     cuts[:, clicked], within[box.window if box else ...] = True, True
     different = {cut.tobytes(): cut for cut in cuts if cut.any()}

@@ -56,7 +56,7 @@ class Terrain:
     def of_box(self, box: Box, clicked: Sequence[int] = (), share: float = 1.0) -> Cues:
         """The cues of a box, whose seed is a clicked patch or else its most central one."""
         score, inside = box_score(self.graph, box, clicked), share_inside(self.graph.patches, box)
-        seeds = np.array(clicked[:1] or [score.argmax()])
+        seeds = np.array(clicked[:1] or [int(score.argmax())])
         enclosed, levels = self.spreads[0](inside), score - BOX_CUTS[0][0]
         boxed = ((inside + enclosed) / 2)[None]
         return self._cues(seeds, self._heats(seeds), levels[None], boxed, inside[None] > 0, share)

@@ -75,7 +75,8 @@ def compare(
     weights = np.ones(count, np.float32)
     weights[evidence.sure : len(evidence.pixels)] = IN_DOUBT
     misfit = weights @ np.log(1 + relative * relative) / (2 * weights.sum())
-    return Comparison(float(error), float(misfit), *judged, proposal), equations.rows[:, :used]
+    found = Comparison(float(error), float(misfit), judged[0], judged[1], judged[2], proposal)
+    return found, equations.rows[:, :used]
 
 
 @kernel

@@ -93,8 +93,8 @@ class Lessons:
     def _map(self, function: Callable[..., T], title: str) -> Iterator[T]:
         def work(number: int) -> T:
             truth = self.frames[number]()
-            known = {label: i for i, label in enumerate([*self.classes, ""])}
-            labels = np.array([known.get(label, UNKNOWN) for label in truth.labels], int)
+            known: dict[str | None, int] = {label: i for i, label in enumerate([*self.classes, ""])}
+            labels = np.array([known.get(label, UNKNOWN) for label in truth.labels], np.int64)
             return function(truth, labels, np.random.default_rng([self.seed, 6, number]))
 
         return track(thread_map(work, range(len(self.frames))), title, len(self.frames))
@@ -133,8 +133,10 @@ def _tie_rows(
     if len(owners):
         seeds = np.concatenate([*clicks, strays]).astype(int)
         found.append(taught(terrain.of_clicks(seeds, SHARE_OF_CLICK), owners))
-    for i in objects:
-        found.append(taught(terrain.of_box(box_around(truth.masks[i]), (), SHARE_OF_BOX), i[None]))
+    for i in objects.tolist():
+        found.append(
+            taught(terrain.of_box(box_around(truth.masks[i]), (), SHARE_OF_BOX), np.array([i]))
+        )
     rows, meanings = zip(*found, strict=True)
     return np.concatenate(rows), np.concatenate(meanings)
 
