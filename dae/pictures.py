@@ -30,7 +30,9 @@ HIGHLIGHT, HOLE, WARNING = (90, 160, 235), (35, 35, 45), (190, 40, 30)
 def shaded_frame(depth: np.ndarray, camera: Camera) -> np.ndarray:
     """A frame (H, W) as a grey relief (H, W, 3) in floats up to 255. Near is bright."""
     seen = depth > 0
-    smooth = _smoothed(depth, camera.fx / 170)  # a sensor's noise would drown the shading
+    smooth = _smoothed(
+        depth, min(camera.fx, camera.width) / 170
+    )  # a sensor's noise would drown the shading
     near, far = np.quantile(depth[seen], [0.02, 0.98])
     grey = np.interp(depth, (near, far + 1e-3), (255, 175)) * (
         0.62 + 0.38 * lighting(smooth, camera)

@@ -19,7 +19,7 @@ from render.mesh import Mesh
 from render.raster import rasterise
 
 CAMERA, GLANCE = NYU.resized(320, 240), NYU.resized(40, 30)
-HEIGHT, TILT = 1.4, math.radians(22)
+HEIGHT, TILT = 1.4, math.radians(18)
 STRIDE, HEADINGS = 0.7, 8  # between the standpoints that are tried, and at each
 MARGIN = 1.5  # around the cloud, in which cameras may stand if it has no room for them
 ELBOW_ROOM = 0.3
@@ -28,10 +28,10 @@ COARSE = 0.12  # the spacing of the points by which views are chosen
 FURNITURE = 0.15, 1.2  # heights
 WELL_SEEN = 1.1, 3.5  # distances
 AGAIN = 0.6  # the worth of seeing a point once more
-ENOUGH = 0.04  # of the first view's worth: a view worth less is not taken
+ENOUGH = 0.06  # of the first view's worth: a view worth less is not taken
 MOST_VIEWS = 400
 HALVES = np.array([[0, 1, 2], [0, 2, 3]], np.int32)  # of a square
-OVERLAP = 0.75  # half a surfel's side, as a share of the spacing
+OVERLAP = 0.9  # half a surfel's side, as a share of the spacing
 
 
 class Surfels(NamedTuple):

@@ -20,12 +20,15 @@ from dae.support.parallel import thread_map
 from render.camera import placement, transform
 
 # These were chosen on validation rooms, and on simulated walks.
-FOUND = 0.2  # the chance from which a thing of a known class is fitted
+FOUND = 0.35  # the chance from which a thing of a known class is fitted
 STRANGE, STRANGERS = 0.03, 3  # the same for other kinds, and how many of those for each ten frames
-EXPLAINS = 0.06  # the largest fit error of a placed model, as a share of its thing's size...
-STRANGER_FITS = 0.008  # ...and of one that has nothing else in its favour
+EXPLAINS, ROUGH = (
+    0.05,
+    0.03,
+)  # the largest fit error, as a share of the thing's size, or in metres...
+STRANGER_FITS = 0.012  # ...and that share for another kind, whose match must not be poor either
 RUNNERS_UP = 4  # matches of a thing that may take its place
-EMPTY, EMPTY_COST = 0.5, 3.0  # the most of a model in seen-empty space, and that share's price
+EMPTY, EMPTY_COST = 0.35, 3.0  # the most of a model in seen-empty space, and that share's price
 INSIDE = 0.25  # the most of a model's surface that may lie inside another
 PART_OF, NEAR = 0.6, 0.05  # a thing with this share of its points that near a model is part of it
 SETTLES = 0.12  # metres by which a model may be moved onto its support
@@ -64,7 +67,7 @@ def furnish(
         if match := next(free, None if masks is None else result.matches[0]):
             matches[number] = match
             solids.append(_solid(index, survey, match))
-        elif thing.chance >= FOUND:
+        elif thing.label:
             unexplained.append(thing)
 
     settled = _settled(index, survey, matches)
@@ -112,14 +115,17 @@ def _worth_fitting(index: Index, survey: Survey) -> list[Thing]:
         raise InputError(f"{index.folder}: its method has not learnt to find objects", "finding")
     things = find_things(survey, finder)
     strangers = [t for t in things if not t.label and t.chance >= STRANGE]
-    known = [thing for thing in things if thing.label and thing.chance >= FOUND]
+    known = [t for t in things if t.label and t.chance >= FOUND]
     return known + strangers[: STRANGERS * (1 + len(survey.frames) // 10)]
 
 
 def _explaining(index: Index, survey: Survey, thing: Thing, matches: list[Match]) -> list[Match]:
-    """Those that fit a thing well enough, best first once every camera has had its say."""
+    """Those that fit a thing and are of no other class, best first once every camera has a say."""
+    others = set(index.method.classes) - {thing.label}
+    matches = [match for match in matches if match.label not in others]
     size = float(np.linalg.norm(np.ptp(thing.points(survey), axis=0)))
-    limit = 100 * size * (EXPLAINS if thing.label else STRANGER_FITS)
+    limit = 100 * (max(EXPLAINS * size, ROUGH) if thing.label else STRANGER_FITS * size)
+    matches = [match for match in matches if thing.label or not match.poor_fit]
     empty = {m: survey.empty_share(transform(m.pose, index.samples(m.model))) for m in matches}
     kept = [match for match in matches if match.fit_error_cm < limit and empty[match] < EMPTY]
     return sorted(kept, key=lambda match: EMPTY_COST * empty[match] - match.score)

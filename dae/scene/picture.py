@@ -24,7 +24,7 @@ SHOWN = 0.8  # how opaque a model is
 
 
 def scene_picture(scene: Scene) -> Image.Image:
-    """The scan, and beside it the scan with the numbered models. A cross marks what is left out."""
+    """The scan, and beside it the scan with the numbered models. What is left out is in red."""
     scanned, camera, from_room = _view(scene)
     plain = shaded_frame(scanned, camera) if scanned.any() else np.zeros((*scanned.shape, 3))
     plain[scanned == 0] = PAPER
@@ -37,7 +37,7 @@ def scene_picture(scene: Scene) -> Image.Image:
         notes.append((middle, f"{number} {match.label or match.model.rpartition('/')[2]}", INK))
     for thing in scene.unexplained:
         middle = transform(from_room, thing.points(scene.survey)).mean(axis=0)
-        notes.append((middle, f"× {thing.label}", WARNING))
+        notes.append((middle, f"{thing.label}?", WARNING))
     painted *= (0.55 + 0.45 * lighting(depth, camera))[..., None]
     both = np.where(depth[..., None] > 0, SHOWN * painted + (1 - SHOWN) * plain, plain)
 

@@ -1,8 +1,9 @@
 """The objects of a survey: what its frames see in the same voxels is one thing.
 
 A sighting gathers its best partner from every other frame. A voxel is the thing's if most of the
-partners that show it include it. Every frame then votes on the class by how much of the thing it
-shows, so a frame that has it in plain view and sees no object there counts against it.
+partners that show it include it. Every frame then votes on the thing by how much of it the frame
+shows, so a frame that has it in plain view and sees no object there counts against it. Last,
+the network judges the fused thing in its best views. Its chance is the geometric mean of the two.
 """
 
 from typing import NamedTuple
@@ -13,13 +14,19 @@ from scipy.sparse import csr_array
 from dae.data.survey import Survey
 from dae.geometry.voxels import voxel_numbers
 from dae.segment.finder import Finder, mask_of
-from dae.segment.things import FAINT, Thing, distinct, find_in_frame, likeliest, sightings
+from dae.segment.things import Thing, distinct, find_in_frame, likeliest, sightings
 from dae.support.parallel import thread_map
 from dae.support.progress import track
 
 VOXEL = 0.06  # metres
 PARTNERS = 0.3  # the IoU of two sightings of one thing, in the voxels that both frames show
+GLIMPSE = 0.1  # a smaller share of a thing, or of the votes, says nothing
+MAJORITY = 0.4  # of the votes on a voxel; sightings miss parts more often than they add any
+ROUNDS = 2  # of gathering partners and voting
+SCEPTIC = 1.0  # the weight of a vote for "no object", so that one view alone proves less
+CLEAR = 3.0  # metres, beyond which a sighting counts for less
 FOCUS = 3  # a frame's vote is this power of the share of the thing that it shows
+HOPELESS = 0.05  # of the votes
 FEWEST_PIXELS = 200  # of a view
 MOST_VIEWS = 5
 
@@ -42,8 +49,10 @@ def find_things(survey: Survey, finder: Finder) -> list[Thing]:
         voxels = np.full(near.shape, -1)
         voxels[near] = voxel_numbers(points, VOXEL)
         cuts, chances = sightings(frame, finder)
-        masks = (mask_of(cut, frame.patches.labels) & near for cut in cuts)
-        return _Seen(voxels, [np.unique(voxels[mask]) for mask in masks], chances)
+        masks = [mask_of(cut, frame.patches.labels) for cut in cuts]
+        distances = np.array([frame.depth[mask].mean() for mask in masks])
+        trust = np.minimum(CLEAR / distances, 1)[:, None] ** 2  # noise grows with the square
+        return _Seen(voxels, [np.unique(voxels[mask & near]) for mask in masks], trust * chances)
 
     count = len(survey.frames)
     seen = list(track(thread_map(look, range(count)), "finding objects", count))
@@ -56,14 +65,22 @@ def find_things(survey: Survey, finder: Finder) -> list[Thing]:
     if not groups:
         return []
 
-    members, chances = map(np.array, zip(*groups, strict=True))
-    things = []
-    for i in distinct(members, chances.max(axis=1), np.ones(len(known), np.float32)):
+    members, votes = map(np.array, zip(*groups, strict=True))
+
+    def judge(i: int) -> Thing | None:
         views = _best_views(shown[:, members[i]].toarray() > 0)
         masks = {view: np.isin(seen[view].voxels, known[members[i]]) for view in views}
         scans = {v: survey.frames[v].scan(m) for v, m in masks.items() if m.sum() >= FEWEST_PIXELS}
-        things += [Thing(scans, *likeliest(chances[i], finder))] if scans else []
-    return things
+        if not scans:
+            return None
+        chances = np.sqrt(votes[i, :-1].sum() * finder.chances(list(scans.values())).mean(axis=0))
+        chances[-1] = max(chances[-1], votes[i, -1])
+        return Thing(scans, *likeliest(chances, finder))
+
+    judged = list(thread_map(judge, range(len(members))))
+    scores = np.array([thing.chance if thing else 0 for thing in judged])
+    kept = distinct(members, scores, np.ones(len(known), np.float32))
+    return [thing for i in kept if (thing := judged[i])]
 
 
 def _rows(sets: list[np.ndarray], known: np.ndarray) -> csr_array:
@@ -76,25 +93,28 @@ def _groups(
     sighted: csr_array, shown: csr_array, frames: np.ndarray, chances: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Things' voxels (V,) and chances, from sightings (D, V) in `frames` that show (N, V)."""
-    in_frames = (sighted @ shown.T).toarray()  # (D, N): a sighting's voxels that each frame shows
     best, used, groups = chances.max(axis=1), np.zeros(len(frames), bool), []
-    for head in np.argsort(-best * np.sqrt(in_frames.max(axis=1)), kind="stable"):
+    sizes = sighted.sum(axis=1)
+    for head in np.argsort(-best * np.sqrt(sizes), kind="stable"):
         if used[head]:
             continue
-        shared = sighted @ sighted[[head]].toarray()[0]
-        ious = shared / np.maximum(in_frames[head, frames] + in_frames[:, frames[head]] - shared, 1)
-        ious *= (ious > PARTNERS) & (shared > PARTNERS**2 * in_frames[:, frames[head]].clip(30))
-        order = np.argsort(-ious, kind="stable")[: np.count_nonzero(ious)]
-        if not len(partners := order[np.unique(frames[order], return_index=True)[1]]):
-            continue
+        member, known = sighted[[head]].toarray()[0] > 0, shown[[frames[head]]].toarray()[0] > 0
+        for _ in range(ROUNDS):
+            shared, in_view = sighted @ member, (shown @ member)[frames]
+            ious = shared / np.maximum(in_view + sighted @ known - shared, 1)
+            ious *= (ious > PARTNERS) & (shared > GLIMPSE * np.count_nonzero(member))
+            order = np.argsort(-ious, kind="stable")[: np.count_nonzero(ious)]
+            partners = order[np.unique(frames[order], return_index=True)[1]]
+            weights = best[partners] * ious[partners]
+            votes, voters = weights @ sighted[partners], weights @ shown[frames[partners]]
+            known = voters > GLIMPSE * weights.sum()
+            member = known & (votes > MAJORITY * voters)
         used[partners] = True
-        weights = best[partners] * ious[partners]
-        votes, voters = weights @ sighted[partners], weights @ shown[frames[partners]]
-        member = votes > np.maximum(voters / 2, FAINT * weights.sum() * 10)
         if member.any():
             says = (shown @ member / np.count_nonzero(member)) ** FOCUS
-            groups.append((member, says[frames[partners]] @ chances[partners] / says.sum()))
-    return groups
+            total = says[frames[partners]] @ chances[partners]
+            groups.append((member, total / (says.sum() + SCEPTIC)))
+    return [group for group in groups if group[1].sum() > HOPELESS]
 
 
 def _best_views(shows: np.ndarray) -> list[int]:

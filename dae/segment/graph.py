@@ -13,6 +13,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from dae.geometry.patches import Patches
+from retrieval.compiled.jit import inner, kernel
 
 ON_FLOOR = 0.03  # metres: anything lower is floor...
 LEVEL_ON_FLOOR = 0.1  # ...and so is a level patch up to here
@@ -36,6 +37,8 @@ LINK = 0.007  # the conductance of such a link...
 LINK_REACH = 0.12  # ...which fades over this many metres
 SQUASH = np.array([1, 1, 0.5])  # what lies above or below counts as nearer than what lies beside
 WALL_LOSS = 20  # walls lose heat this many times faster than other surfaces
+
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray]  # a sparse matrix: starts, rows and values
 
 
 class Graph(NamedTuple):
@@ -94,7 +97,38 @@ def spreader(graph: Graph, reach: float) -> Callable[[np.ndarray], np.ndarray]:
     entries = np.concatenate([losses, flows, flows, -flows, -flows])
     places = np.concatenate([each, i, j, i, j]), np.concatenate([each, i, j, j, i])
     factors = splu(csc_array((entries, places)), permc_spec="MMD_AT_PLUS_A")
-    return lambda sources: np.maximum(factors.solve((losses * sources).T).T, 1e-30)
+    lower, upper = ((side.indptr, side.indices, side.data) for side in (factors.L, factors.U))
+    pivots, first_rows = factors.U.diagonal(), np.argsort(factors.perm_r)
+
+    def spread(sources: np.ndarray) -> np.ndarray:
+        columns = np.ascontiguousarray(np.atleast_2d(losses * sources).T[first_rows])
+        _substitute(lower, upper, pivots, columns)
+        return np.maximum(columns[factors.perm_c].T.reshape(sources.shape), 1e-30)
+
+    return spread
+
+
+@kernel(fastmath=True)
+def _substitute(lower: Columns, upper: Columns, pivots: np.ndarray, x: np.ndarray) -> None:
+    """Solve L·U·y = x in place, for all columns of x (P, S) at once. SuperLU takes one by one."""
+    starts, rows, values = lower
+    for j in range(len(x)):
+        for k in range(starts[j], starts[j + 1]):
+            if rows[k] > j:
+                _take_away(x[rows[k]], values[k], x[j])
+    starts, rows, values = upper
+    for j in range(len(x) - 1, -1, -1):
+        for s in range(x.shape[1]):
+            x[j, s] /= pivots[j]
+        for k in range(starts[j], starts[j + 1]):
+            if rows[k] < j:
+                _take_away(x[rows[k]], values[k], x[j])
+
+
+@inner(fastmath=True)
+def _take_away(row: np.ndarray, factor: float, other: np.ndarray) -> None:
+    for s in range(len(row)):
+        row[s] -= factor * other[s]
 
 
 def _barriers(patches: Patches, floor: np.ndarray, wall: np.ndarray) -> np.ndarray:

@@ -4,8 +4,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from retrieval.compiled.threads import cores
 
@@ -13,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _abandoned: ContextVar[threading.Event] = ContextVar("whether the work is no longer wanted")
+_limiting, _limited = threading.RLock(), list[Callable[[], None]]()  # how to undo it, for each map
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -26,12 +31,13 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return function(item)
 
     try:
-        for item in items:
-            pending.append(pool.submit(copy_context().run, work, item))
-            if len(pending) > 2 * workers:
+        with _blas_on_one_thread():
+            for item in items:
+                pending.append(pool.submit(copy_context().run, work, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
@@ -41,3 +47,24 @@ def stop_if_abandoned() -> None:
     """For long work under `thread_map`: end it if Ctrl-C or an error has stopped the reader."""
     if (abandoned := _abandoned.get(None)) and abandoned.is_set():
         raise CancelledError
+
+
+@contextmanager
+def _blas_on_one_thread() -> Iterator[None]:
+    """The cores are taken, and BLAS's own threads would spin on them. The last map undoes it."""
+    with _limiting:
+        _limited.append(
+            _limited[0] if _limited else _blas().limit(limits=1).restore_original_limits
+        )
+    try:
+        yield
+    finally:
+        with _limiting:
+            restore = _limited.pop()
+            if not _limited:
+                restore()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
