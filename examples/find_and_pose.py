@@ -1,4 +1,4 @@
-"""Click on a simulated room, find and pose models, and save a picture and a furnished scene.
+"""Find and pose models in a simulated room: for one click, and then for every object.
 
 dae train --out runs/builtin
 python examples/find_and_pose.py runs/builtin out
@@ -11,11 +11,12 @@ from dae import Index
 from dae.data.builtin import builtin_room
 from dae.data.scan import Frame
 from dae.pictures import query_picture, save_picture
-from dae.scene import furnish, instance_masks
+from dae.scene import furnish
+from dae.scene.picture import scene_picture
 from dae.segment import segment
 
 index, out = Index.open(sys.argv[1]), Path(sys.argv[2])
-depth, instances, camera = builtin_room(1)  # for your own: dae.data.frames.read_frame(path)
+depth, _, camera = builtin_room(1)  # for your own: dae.data.frames.read_frame(path)
 frame = Frame(depth, camera)
 
 # One object, from a click on it.
@@ -25,6 +26,7 @@ for match in result.matches:
     print(f"{match.model}: fit error {match.fit_error_cm:.1f} cm")
 save_picture(query_picture(index, result), out / "query.png")
 
-# Every object, from an instance image.
-scene = furnish(index, frame, instance_masks(instances))
+# Every object, with no prompt.
+scene = furnish(index, frame)
+save_picture(scene_picture(scene), out / "scene.png")
 (out / "scene.glb").write_bytes(scene.glb(points=True))

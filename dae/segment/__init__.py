@@ -40,6 +40,8 @@ def segment(
     frame = frame_of(frame)
     inside, outside = ([_pixel(point, frame) for point in points] for points in (clicks, excluded))
     bounds = None if box is None else _bounds(box, frame)
+    if bounds and not inside and 2 * bounds.half_sides.min() < SMALLEST_BOX:
+        raise ValueError("the box is too small to hold an object")
     patches = frame.patches
     floor = find_floor(patches)
     for x, y in inside:
@@ -155,6 +157,4 @@ def _bounds(box: Sequence[float], frame: Frame) -> Box:
     (x0, x1), (y0, y1) = (sorted(map(round, box[axis::2])) for axis in (0, 1))
     if x1 < 0 or y1 < 0 or x0 >= width or y0 >= height:
         raise ValueError(f"the box {x0},{y0},{x1},{y1} is outside the {width}x{height} frame")
-    if min(x1 - x0, y1 - y0) + 1 < SMALLEST_BOX:
-        raise ValueError(f"the box {x0},{y0},{x1},{y1} is too small to hold an object")
     return Box(max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1))

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from dae.cli import main
 from dae.data.builtin import builtin_room
 from dae.data.folder import read_scans
-from dae.data.scan import Scan
+from dae.data.scan import Frame, Scan
+from dae.index import Index
 from dae.segment import PROMPTS, overlap, prompted, segment
+from dae.segment.graph import USUAL_DEPTH, WALL_LOSS, build_graph, spreader
 from render import sensor
 from render.camera import NYU, tilted_up, world_to_camera
 from render.raster import draw, rasterise
@@ -165,6 +167,7 @@ def test_a_method_takes_another_cut_only_if_it_is_much_surer_of_it(sureness, tak
     scan, desk = Scan(depth, instances > 0, camera), [(405, 250)]
     first = segment(scan, desk)
     method = SimpleNamespace(
+        finder=None,
         describe_scan=lambda scan: int(scan.mask.sum() < first.sum()),
         probabilities=lambda smaller: {"desk": sureness[smaller]} if sureness else {},
     )
@@ -190,3 +193,36 @@ def test_real_training_scans_are_cut_well(real_data):
     ]
     for prompt, least in ("click", 0.45), ("box", 0.58):
         assert np.mean([overlap(prompted(scan, prompt), scan.mask) for scan in sample]) > least
+
+
+@pytest.mark.parametrize("prompt", [{"clicks": [(405, 250)]}, {"box": (330, 170, 600, 400)}])
+def test_each_excluded_point_only_takes_pixels_away(builtin_run, prompt):
+    depth, _, camera = builtin_room(1)
+    frame, method, excluded = Frame(depth, camera), Index.open(builtin_run).method, []
+    mask, rng = segment(frame, **prompt, method=method), np.random.default_rng(0)
+    for _ in range(3):
+        y, x = rng.choice(np.argwhere(mask))
+        excluded.append((x, y))
+        smaller = segment(frame, **prompt, excluded=excluded, method=method)
+        assert not smaller[y, x] and not (smaller & ~mask).any()
+        mask = smaller
+
+
+def test_a_box_without_area_is_too_small():
+    depth, _, camera = builtin_room(1)
+    with pytest.raises(ValueError, match="too small"):
+        segment(Frame(depth, camera), box=(530, 305, 530, 306))
+
+
+def test_heat_from_many_sources_solves_the_dense_equations():
+    depth, _, camera = builtin_room(1)
+    graph = build_graph(Frame(depth, camera).patches, [])
+    patches, (i, j) = graph.patches, graph.links.T
+    losses = patches.cells * USUAL_DEPTH / patches.depths * np.where(graph.wall, WALL_LOSS, 1)
+    flows = np.zeros((len(losses),) * 2)
+    np.add.at(flows, (i, j), 12**2 * graph.conductances)
+    system = np.diag(losses + (flows + flows.T).sum(axis=1)) - flows - flows.T
+    sources = np.random.default_rng(0).random((5, len(losses)))
+    assert np.allclose(
+        spreader(graph, 12)(sources), np.linalg.solve(system, (losses * sources).T).T
+    )

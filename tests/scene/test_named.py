@@ -173,16 +173,19 @@ def test_a_speck_is_placed_and_an_object_without_readings_is_named(
 
 def test_the_example_makes_a_picture_and_a_scene(builtin_run, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["", str(builtin_run), str(tmp_path)])
-    names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "find_and_pose.py"))
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "find_and_pose.py"))
     assert names["result"].matches[0].label == "chair"
     assert Image.open(tmp_path / "query.png").width > 1000
-    assert len(read_glb((tmp_path / "scene.glb").read_bytes())[1]) == 5 + 2
+    assert {"sofa", "chair"} <= {match.label for match in names["scene"].matches.values()}
+    assert (
+        len(read_glb((tmp_path / "scene.glb").read_bytes())[1]) == len(names["scene"].matches) + 2
+    )
+    assert Image.open(tmp_path / "scene.png").width > 1000
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "name the objects"),
         (["--instances", "instances.png", "--click", "1,1"], "name the objects"),
         (["--click", "1,1", "--instance", 3], "--instance needs"),
         (["--instances", "instances.png", "--instance", 4], "png: there is no instance 4"),
