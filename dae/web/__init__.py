@@ -1,4 +1,4 @@
-"""The local page and its JSON API, as a thin layer over the Python API. See docs/scenes.md."""
+"""The local page and its JSON API, as a thin layer over the Python API. See docs/page.md."""
 
 import socket
 from importlib.resources import files
@@ -7,16 +7,17 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 
 from dae.index import Index
 from dae.support.errors import InputError
 from dae.web import routes
-from dae.web.guards import LOOPBACK, MAX_REQUEST_BYTES, add_guards
-from dae.web.store import Frames, LiveIndex
+from dae.web.guards import LOOPBACK, MAX_JSON_BYTES, add_guards
+from dae.web.store import LiveIndex, Places
 
 STATIC = Path(__file__).parent / "static"
-PLOTLY = str(files("plotly") / "package_data" / "plotly.min.js")
+PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+# Python's `mimetypes` follows Windows' registry, where .js may be text/plain.
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 def create_app(index: Index) -> FastAPI:
@@ -27,15 +28,21 @@ def create_app(index: Index) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,  # both of FastAPI's documentation pages load from a CDN
         redoc_url=None,
-        max_body_size=MAX_REQUEST_BYTES,
+        max_body_size=MAX_JSON_BYTES,
     )
-    app.state.index, app.state.frames = LiveIndex(index), Frames()
+    app.state.index, app.state.places = LiveIndex(index), Places()
     add_guards(app)
     app.include_router(routes.router)
-    app.add_api_route("/plotly.min.js", lambda: FileResponse(PLOTLY), include_in_schema=False)
-    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    _add_file(app, "/", STATIC / "index.html")
+    for file in PLOTLY, *STATIC.iterdir():
+        if file.suffix in CONTENT_TYPES:
+            _add_file(app, f"/{file.name}", file)
     routes.warm_up(index)
     return app
+
+
+def _add_file(app: FastAPI, path: str, file: Path) -> None:
+    app.add_route(path, lambda _: FileResponse(file, media_type=CONTENT_TYPES[file.suffix]))
 
 
 def listen(port: int) -> socket.socket:

@@ -5,6 +5,7 @@ if its name was pointed at loopback, its Host header does.
 """
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -16,6 +17,7 @@ from dae.support.errors import advised
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 64 << 20
 MAX_JSON_BYTES = 1 << 20
+MAX_SCAN_BYTES, MAX_SCAN_FILES = 1 << 30, 20_000
 HEADERS = {
     # Plotly writes its own style sheet into the page.
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
@@ -31,18 +33,24 @@ ADVICE = {
     "depth_scale": "“Depth scale” is the stored units per metre: 1000 for millimetres, "
     "1 for metres, tum (5000), or sunrgbd (rotated bits)",
     "damaged_model": "Index its meshes again to mend it",
+    "cloud_units": "Choose its “Unit”",
+    "finding": "Click each object, or serve a run that `dae train` has newly made",
 }
 
 
+class Forgotten(LookupError):
+    """A scan that the server does not hold. The client may send it again."""
+
+    about = "forgotten"
+
+
 def add_guards(app: FastAPI) -> None:
-    """Check Host and Origin, and answer bad input with `{"detail": message}`."""
+    """Check Host and Origin, and answer bad input with `{"detail": message, "about": cause}`."""
     app.middleware("http")(_same_origin)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
     app.exception_handler(RequestValidationError)(_malformed)
-    for kind, status in (ValueError, 400), (OSError, 500):
-        app.add_exception_handler(
-            kind, lambda _, error, status=status: _refusal(status, advised(error, ADVICE))
-        )  # type: ignore[misc]
+    for kind, status in (Forgotten, 404), (ValueError, 400), (OSError, 500):
+        app.add_exception_handler(kind, partial(_failed, status))
 
 
 async def _same_origin(
@@ -61,5 +69,9 @@ def _malformed(_: Request, error: RequestValidationError) -> Response:
     return _refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
 
 
-def _refusal(status: int, message: object) -> Response:
-    return JSONResponse({"detail": str(message)}, status)
+def _failed(status: int, _: Request, error: Exception) -> Response:
+    return _refusal(status, advised(error, ADVICE), getattr(error, "about", ""))
+
+
+def _refusal(status: int, message: str, about: str = "") -> Response:
+    return JSONResponse({"detail": message, "about": about}, status)

@@ -1,17 +1,26 @@
-"""What the server holds, in memory only: its index, and the frames that clients have opened."""
+"""What the server holds, in memory only: its index, and the scans that clients have opened."""
 
 import hashlib
 import threading
 from collections import OrderedDict
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
 
 from dae.data.builtin import builtin_room
 from dae.data.formats.pixels import MAX_PIXELS
 from dae.data.scan import Frame
+from dae.data.survey import Survey
 from dae.index import Index
+from dae.scene import point_cloud, to_scene
+from dae.segment.things import Thing
+from render.camera import transform
 
 EXAMPLES = ("bedroom", "living room", "bathroom")  # in the order of `builtin_room`'s seeds
-MOST_FRAMES, MOST_PIXELS = 64, 8 * MAX_PIXELS
+MOST_PLACES, MOST_PIXELS = 64, 8 * MAX_PIXELS
+CLOUD_POINTS, CLOUD_FRAMES = 160 * 120, 3  # that are drawn for each frame, up to so many frames
+SAME_DEPTH = 0.02  # as a share of it
 
 
 class LiveIndex:
@@ -27,32 +36,73 @@ class LiveIndex:
             return self._index
 
 
-class Frames:
-    """Frames under ids that follow their content. The longest unused one goes first."""
+@dataclass(frozen=True, eq=False)
+class Place:
+    """An opened scan, with the sample of its points that clients draw."""
+
+    survey: Survey
+
+    @cached_property
+    def cloud(self) -> tuple[np.ndarray, np.ndarray]:
+        """Places (N, 3) in the scene, and greys (N,)."""
+        return point_cloud(self.survey, CLOUD_POINTS * min(len(self.survey.frames), CLOUD_FRAMES))
+
+    @cached_property
+    def cameras(self) -> np.ndarray:
+        """The matrices (F, 4, 4) from each frame's camera to the scene."""
+        return to_scene(self.survey) @ self.survey.poses
+
+    @property
+    def pixels(self) -> int:
+        """Of all its frames."""
+        return sum(frame.depth.size for frame in self.survey.frames)
+
+    def frame(self, view: int) -> Frame:
+        """A frame by the number that a client gave."""
+        if not 0 <= view < len(self.survey.frames):
+            raise ValueError(f"the views are 0 to {len(self.survey.frames) - 1}, not {view}")
+        return self.survey.frames[view]
+
+    def points_on(self, thing: Thing) -> list[int]:
+        """Which points of the `cloud` fall on a thing's mask in some frame, at the depth there."""
+        places, on = self.cloud[0], np.zeros(len(self.cloud[0]), bool)
+        for view, scan in thing.scans.items():
+            own = transform(np.linalg.inv(self.cameras[view]), places)
+            with np.errstate(all="ignore"):
+                pixels = scan.camera.project(own).round()
+            shown = ((pixels >= 0) & (pixels < scan.depth.shape[::-1])).all(axis=1)
+            u, v = pixels[shown].astype(int).T
+            on[shown] |= scan.mask[v, u] & np.isclose(own[shown, 2], scan.depth[v, u], SAME_DEPTH)
+        return np.flatnonzero(on).tolist()
+
+
+class Places:
+    """Places under ids that follow their content. The longest unused one goes first."""
 
     def __init__(self) -> None:
-        self._frames: OrderedDict[str, Frame] = OrderedDict()
+        self._places: OrderedDict[str, Place] = OrderedDict()
         self._lock = threading.Lock()
 
-    def add(self, frame: Frame) -> str:
-        """Keep a frame, and return its id."""
-        digest = hashlib.sha256(frame.depth.tobytes())
-        digest.update(repr((frame.camera, frame.ground.up.tolist(), frame.ground.height)).encode())
+    def add(self, place: Place) -> str:
+        """Keep a place, and return its id."""
+        digest = hashlib.sha256(place.survey.poses.tobytes() + place.cameras.tobytes())
+        for frame in place.survey.frames:
+            digest.update(frame.depth.tobytes() + repr(frame.camera).encode())
         key = digest.hexdigest()[:32]
         with self._lock:
-            self._frames[key] = frame
-            self._frames.move_to_end(key)
-            kept = self._frames.values()
-            while len(kept) > MOST_FRAMES or sum(f.depth.size for f in kept) > MOST_PIXELS:
-                self._frames.popitem(last=False)
+            self._places[key] = place
+            self._places.move_to_end(key)
+            kept = self._places.values()
+            while len(kept) > MOST_PLACES or sum(each.pixels for each in kept) > MOST_PIXELS:
+                self._places.popitem(last=False)
         return key
 
-    def get(self, key: str) -> Frame | None:
-        """The frame, if it is still kept."""
+    def get(self, key: str) -> Place | None:
+        """The place, if it is still kept."""
         with self._lock:
-            if key in self._frames:
-                self._frames.move_to_end(key)
-            return self._frames.get(key)
+            if key in self._places:
+                self._places.move_to_end(key)
+            return self._places.get(key)
 
 
 @cache

@@ -1,249 +1,285 @@
-"""The whole flow in headless Chromium."""
+"""The page in headless browsers, apart from its 3-D view."""
 
-import io
 import json
-import shutil
-from dataclasses import asdict
-from unittest.mock import patch
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
-from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from dae.index import Index
-from dae.index.update import update_index
-from render.camera import NYU, transform
-from tests.serving import FLOOR, MONITOR, SOFA, millimetres, png, serving
+from render.camera import NYU
+from tests.serving import (
+    FLOOR,
+    MONITOR,
+    SOFA,
+    SOFA_PLACE,
+    TABLE,
+    camera_json,
+    millimetres,
+    one_sofa,
+    png,
+    serving,
+    walk_files,
+)
+from tests.web.pages import LONG, MARKUP, SHOP, Visit
 
-MARKUP = "<img src=x onerror=alert(1)> & é#?%20"  # in the name of every file
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def index(builtin_run, tmp_path_factory):
-    run, meshes = Index.open(builtin_run), tmp_path_factory.mktemp("meshes")
-    for number, name in enumerate(["sofa/sofa_0002", "sofa/sofa_0004", "monitor/monitor_0001"]):
-        mesh = run.model(name).mesh
-        millimetre_mesh = trimesh.Trimesh(2000 * mesh.vertices + 500, mesh.faces)
-        millimetre_mesh.export(str(meshes / f"{number} {MARKUP}.stl"))
-    update_index(builtin_run, meshes, out := tmp_path_factory.mktemp("index") / "index")
-    return Index.open(out)
-
-
-@pytest.fixture(scope="module")
-def browser(index):
-    fewer_points = patch("dae.web.routes.CLOUD_POINTS", 2000)  # WebGL runs in software here
-    with fewer_points, serving(index) as address, sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM), address
+DEPTH = png(millimetres())
+PHOTO = png(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))
+WIDE = replace(NYU, fx=NYU.fx / 1.3, fy=NYU.fy / 1.3)
+SOFAS, TABLE_NAME, MONITOR_NAME = set(list(SHOP)[:2]), f"{LONG}_1.stl", f"{MARKUP}.stl"
+ARM = 120, 250  # of the sofa
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens the page. Afterwards, it must have raised no error and asked no other server."""
-    (chromium, address), faults, pages = browser, [], []
+def test_from_a_dropped_frame_to_a_downloaded_scene(visit):
+    tab = visit()
+    expect(tab["#add"]).to_be_disabled()
+    small = millimetres()[::2, ::2]
+    mask = png((small > 3000).astype(np.uint16))
+    tab.drop(
+        {f"{MARKUP}.png": png(small), "camera.json": camera_json(), "a.png": mask, "b.png": PHOTO}
+    )
+    tab.says("#frame-name", f"{MARKUP}.png")
+    tab.says("#warnings", f"{MARKUP}.png: the intrinsics are for")
+    frame = tab["#picker"].bounding_box()
+    assert tab["#notices"].bounding_box()["y"] >= frame["y"] + frame["height"]
+    tab.press("Close the warnings")
+    assert tab["#warnings"].is_hidden() and tab["#picker"].bounding_box() == frame
 
-    def visit(width=1280, height=720, **options):
-        pages.append(
-            page := chromium.new_page(viewport={"width": width, "height": height}, **options)
-        )
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said))
-        page.on("request", lambda r: address in r.url or faults.append(r))
-        page.goto(address)
-        settle(page)
-        return page
+    tab.click(SOFA)
+    assert tab.tint(ARM) == "selected" and not tab.tint(FLOOR)
+    tab.says("#classes li >> nth=0", "sofa")
+    names = tab[".match .name"]
+    assert set(names.all_text_contents()) == set(SHOP)
+    assert names.evaluate_all("all => all.every((name) => name.scrollWidth <= name.clientWidth)")
+    expect(tab[".match img"].last).to_have_js_property("naturalWidth", 160)
+    tab[".match:has-text('panton')"].click()
+    alone = tab.settle().download("Download model")
+    assert alone.suggested_filename == "sofa_panton_model.stl.glb"
 
-    yield visit
-    for page in pages:
-        page.close()
-    assert not faults
-
-
-def settle(page):
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-
-
-def place(page, pixel):
-    """Where a pixel of the 640x480 frame is in the canvas's box."""
-    box = page.locator("#picker").bounding_box()
-    zoom = min(box["width"] / 640, box["height"] / 480)
-    x, y = (np.add(pixel, 0.5) - (320, 240)) * zoom + (box["width"] / 2, box["height"] / 2)
-    return {"x": x, "y": y}
-
-
-def is_tinted(page, pixel):
-    script = "(canvas, at) => [...canvas.getContext('2d').getImageData(...at, 1, 1).data]"
-    red, _, blue, _ = page.locator("#picker").evaluate(script, [2 * at for at in pixel])
-    return blue > red + 30
-
-
-def asked(page, action):
-    """The prompt that an action sends, and its answer."""
-    with page.expect_response("**/query") as response:
-        action()
-    settle(page)
-    return response.value.request.post_data_json, response.value.json()
+    tab.press("Add to scene").box((435, 125), (515, 192)).press("Add to scene")
+    sofa, monitor = tab.placements()
+    assert trimesh.load(alone.path(), "glb").extents == pytest.approx(sofa["dimensions"], abs=1e-4)
+    assert (sofa["columns"], monitor["columns"]) == ({"colour": "blue"}, {"colour": MARKUP})
+    assert tab.facts[1:] == [f"{monitor['confidence']:.0%}", MARKUP]
+    assert tab.width == pytest.approx(monitor["dimensions"][0], abs=0.005)
+    tab["#with-points"].check()
+    scene = trimesh.load(tab.download("Download scene").path(), "glb")
+    nodes = {name.split("/")[0] if "scan" in name else name for name in scene.graph.nodes_geometry}
+    assert nodes == {"1 sofa/panton/model.stl", f"2 {MONITOR_NAME}", "scan"}
+    assert tab.fits_the_window() and not tab["img[src=x]"].count()
 
 
-def downloaded(page, action):
-    with page.expect_download() as download:
-        action()
-    return download.value.path()
+def test_an_object_is_swapped_removed_and_brought_back(visit):
+    tab = visit().press("living room").add(SOFA, TABLE)
+    first, _ = before = tab.names
+    [other] = SOFAS - {first}
+    assert (tab.tint(ARM), tab["#status"].text_content()) == ("placed", f"Added {TABLE_NAME}.")
+    tab.click(ARM)[f".match:has-text('{other}')"].click()
+    tab.settle().press("Swap in scene").says("#status", f"Swapped in {other}")
+    assert tab.names == [each["model"] for each in tab.placements()] == [other, TABLE_NAME]
+    tab.click(MONITOR).box((60, 160), (345, 310)).press("Swap in scene")  # the sofa, cut anew
+    assert len(tab.names) == 2
+    for _ in range(4):
+        tab.press("Undo")
+    assert tab.names == before
+
+    tab[".remove"].first.dblclick(delay=60)
+    tab.settle().says("#status", f"Removed {first}")
+    assert tab.names == [TABLE_NAME]
+    tab.page.keyboard.press("Control+z")
+    assert tab.settle().names == before and tab.press("Redo").names == [TABLE_NAME]
 
 
-def plotted(page, expression):
-    return page.locator("#viewer").evaluate(f"view => view.{expression}")
+def test_everything_is_found_and_then_filtered_and_corrected(visit):
+    tab = visit().press("living room").add(TABLE).press("Find everything")
+    found = tab.names
+    assert found[0] == TABLE_NAME and len(SOFAS.intersection(found)) == 1
+    assert tab.press("Find everything").names == found
+    tab.says("#status", "Found 0 more objects")
+
+    tab[".select:has-text('sofa/')"].click()
+    assert tab.settle().tint(ARM) == "selected" and tab[".match"].count() == len(SHOP)
+    [placed] = SOFAS.intersection(found)
+    [other] = SOFAS - {placed}
+    tab.choose("#column", "colour")
+    for colour in "green", SHOP[other][1]:
+        tab["#value"].fill(colour)
+        tab["#value"].press("Enter")
+        assert tab.settle()["#error"].is_visible() == (colour == "green")
+    meeting = {name for name, (_, own) in SHOP.items() if own == colour}
+    assert set(tab[".match .name"].all_text_contents()) == meeting | {placed}
+    assert tab.press(f"colour: {colour} ×")[".match"].count() == len(SHOP)
+
+    tab.click((ARM[0], ARM[1] + 12), "Alt")
+    assert tab.tint((ARM[0] + 3, ARM[1] + 25)) != "selected" == tab.tint((280, 215))
+    assert len(tab.press("Swap in scene").names) == len(found)
+    assert tab.press("Undo").press("Undo").press("Undo").names == [TABLE_NAME]
 
 
-def eye(page):
-    return plotted(page, "_fullLayout.scene._scene.getCamera().eye")
+def test_what_is_done_during_a_search_waits_its_turn(visit):
+    tab = visit().press("living room").add(SOFA)
+    [sofa] = tab.names
+    tab.hold("/query")
+    for pixel in TABLE, MONITOR:
+        tab["#picker"].click(position=tab.place(pixel))
+        tab["#add"].click()
+    tab.says("#status", "Searching")
+    assert tab.names == [sofa] and tab.release().names == [sofa, TABLE_NAME, MONITOR_NAME]
+
+    tab.click(SOFA)[".match"].last.click()
+    tab.settle().hold("/query")
+    tab["#picker"].click(position=tab.place(FLOOR))
+    tab["#add"].click()  # was meant for the floor, which is refused
+    tab.release().says("#error", "is on the floor")
+    assert tab.names[0] == sofa and tab.press("Close the error")["#error"].is_hidden()
 
 
-def fits_the_window(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+def test_marks_are_taken_back_and_tools_end_with_their_object(visit):
+    tab = visit().press("living room").click(SOFA).use("add").click(MONITOR)
+    screen = 460, 140
+    assert tab.tint(screen) == "selected"
+    tab.use("exclude").click(MONITOR)
+    assert not tab.tint(screen) and tab["#error"].is_hidden()
+    assert tab.press("Undo").tint(screen) == "selected"
+    expect(tab.press("Add to scene")["[value=pick]"]).to_be_checked()
+    expect(tab.use("add").press("bedroom")["[value=pick]"]).to_be_checked()
+    tab.use("box")["#picker"].dblclick(position=tab.place(SOFA))
+    tab.settle().says("#error", "too small")
+    assert not tab[".match"].count()
 
 
-def test_from_a_dropped_frame_to_a_downloaded_scene(visit, index):
-    page = visit()
-    expect(page.get_by_text("Drop a depth image here")).to_be_visible()
-    expect(page.get_by_role("button", name="Add to scene")).to_be_disabled()
-    files = {
-        f"{MARKUP}.png": list(png(millimetres()[::2, ::2])),
-        "camera.json": list(json.dumps(asdict(NYU) | {"depth_scale": 1000}).encode()),
-    }
-    script = """files => {
-        const dataTransfer = new DataTransfer();
-        for (const [name, bytes] of Object.entries(files))
-            dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-        document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-    }"""
-    page.evaluate(script, files)
-    expect(page.locator("#warnings")).to_contain_text(f"{MARKUP}.png: the intrinsics are for")
-    expect(page.locator("#frame-name")).to_have_text(f"{MARKUP}.png")
+def test_a_scene_outlives_its_tab_and_its_server(visit, shop, monkeypatch):
+    tab = visit().drop({"room.png": DEPTH, "camera.json": camera_json()}).add(SOFA, TABLE)
+    before = tab.placements()
+    monkeypatch.setattr("dae.web.store.MOST_PLACES", 1)
+    tab.press("bedroom").page.reload()  # the server forgets the frame, as at a restart
+    assert not tab.settle().names
+    tab["#rooms"].select_option(label="room.png, camera.json (2)")
+    assert tab.settle().placements() == before
+    tab.page.goto("about:blank")
+    tab.page.go_back()
+    assert len(tab.settle().names) == 2
 
-    picker = page.locator("#picker")
-    prompt, answer = asked(page, lambda: picker.click(position=place(page, SOFA)))
-    assert np.allclose(prompt["clicks"], [np.divide(SOFA, 2)], atol=1)
-    assert is_tinted(page, (120, 250)) and not is_tinted(page, FLOOR)
-    expect(page.locator("#classes li").first).to_contain_text("sofa")
-    cards = page.locator(".match")
-    expect(cards.locator(".name")).to_have_text([m["model"][:-4] for m in answer["matches"]])
-    expect(cards.first).to_contain_text(f"{answer['matches'][0]['fit_error_cm']:.1f} cm")
-    expect(cards.last.locator("img")).to_have_js_property("naturalWidth", 160)
+    second = Visit(tab.page.context, tab.address).add(MONITOR)
+    expect(tab["#placed li"]).to_have_count(3)
+    tab.page.close()
+    third = Visit(tab.page.context, tab.address)
+    assert third.names == second.names and third.press("Empty").names == []
+    expect(second["#placed li"]).to_have_count(0)
+    assert Visit(tab.page.context, tab.address)["#picker"].is_hidden()
+    assert not second.faults + third.faults
 
-    cards.nth(1).click()
-    settle(page)
-    second = answer["matches"][1]
-    model = index.model(second["model"])
-    pose = second["scene_transform"] @ np.linalg.inv(model.from_file)
-    x, y, z = (np.array(plotted(page, f"data.at(-1).{axis}")) for axis in "xyz")
-    assert np.allclose(np.c_[x, z, -y], transform(pose, model.mesh.vertices), atol=1e-3)
-    pixels = np.asarray(Image.open(io.BytesIO(page.locator("#viewer").screenshot())), int)
-    assert (pixels[..., 0] > pixels[..., 2] + 60).mean() > 0.02  # the orange model is in view
 
-    page.wait_for_timeout(600)  # after each drawing, Plotly's turntable holds still for 0.5 s
-    before, box = eye(page), page.locator("#viewer").bounding_box()
-    page.mouse.move(box["x"] + 100, box["y"] + 100)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 160, box["y"] + 100, steps=2)
-    page.mouse.up()
-    page.wait_for_timeout(300)  # it glides on a little
-    turned = pytest.approx(eye(page), abs=0.2)
-    assert before != turned
-    page.set_viewport_size({"width": 1400, "height": 720})
-    width = plotted(page, "clientWidth")
-    assert width > box["width"] + 10
-    expect(page.locator("#viewer canvas").first).to_have_js_property("clientWidth", width)
-    assert eye(page) == turned  # resizing keeps the view
+def test_a_page_that_cannot_store_its_scene_asks_before_leaving(visit):
+    tab = visit().press("living room")
+    asks = "() => !dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    tab.add(SOFA).page.wait_for_function(f"() => !({asks})()")
+    tab.page.evaluate("() => { IDBObjectStore.prototype.put = () => { throw new Error() } }")
+    tab.add(TABLE).says("#warnings", "cannot store this scene")
+    assert tab.page.evaluate(asks)
 
-    alone = downloaded(page, page.get_by_role("button", name="Download model").click)
-    assert trimesh.load(alone, "glb").extents == pytest.approx(second["dimensions"], abs=1e-4)
-    page.get_by_role("button", name="Add to scene").click()
-    settle(page)
-    assert eye(page) == turned  # drawing again keeps the view
-    corners = {
-        "source_position": place(page, (435, 125)),
-        "target_position": place(page, (515, 192)),
-    }
-    prompt, answer = asked(page, lambda: picker.drag_to(picker, **corners))
-    assert np.allclose(prompt["box"], (217, 62, 257, 96), atol=1)
-    page.get_by_role("button", name="Add to scene").click()
-    page.get_by_label("With the scan’s points").check()
-    scene = downloaded(page, page.get_by_role("button", name="Download scene").click)
-    names = {f"1 {second['model']}", f"2 {answer['matches'][0]['model']}", "scan"}
-    assert set(trimesh.load(scene, "glb").graph.nodes_geometry) == names
-    assert fits_the_window(page) and not page.locator("img[src=x]").count()
+
+def test_the_settings_that_are_shown_are_those_in_use(visit):
+    tab = visit().drop({"photo.png": PHOTO})
+    tab.says("#error", "photo.png: is not a depth image")
+    tab.drop({"room.png": DEPTH}).says("#question", "room.png: which camera took it?")
+    width = tab.choose("#camera", "nyu").click(SOFA).width
+    tab.drop({"photo.png": PHOTO}).says("#error", "is not a depth image")
+    assert tab.drop({"wide.json": camera_json(WIDE)}).click(SOFA).width > 1.15 * width
+    tab.says("#camera", "wide.json")
+
+    tab.press("Add to scene").page.once("dialog", lambda dialog: dialog.dismiss())
+    assert tab.choose("#camera", "nyu")["#camera"].input_value() == "file" and tab.names
+    tab.page.once("dialog", lambda dialog: dialog.accept())
+    assert not tab.choose("#camera", "nyu").names and tab["#rooms"].is_visible()
+
+    tab.choose("#camera", "realsense")["#scale"].fill("m")
+    tab["#scale"].press("Enter")
+    tab.settle().says("#question", "implausible")
+    assert tab["#picker"].is_hidden() and not tab.press("Cancel")["#scale"].input_value()
+
+    tab["#scale"].fill("tum")
+    assert tab.click(SOFA).width < width / 2  # the click that leaves the field counts
+    tab["#scale"].fill("5001")
+    tab.drop({"next.png": DEPTH, "camera.json": camera_json()})
+    assert tab.click(SOFA).width == width and not tab["#scale"].input_value()
+
+
+def test_a_camera_file_may_change_on_disk(visit, tmp_path):
+    depth, camera = tmp_path / "room.png", tmp_path / "camera.json"
+    depth.write_bytes(DEPTH)
+    camera.write_bytes(camera_json())
+    tab = visit()
+
+    def width_with(*files):
+        tab["#files"].set_input_files(files)
+        return tab.settle().click(SOFA).width
+
+    width = width_with(depth, camera)
+    camera.write_bytes(camera_json(WIDE))
+    assert width_with(depth) == width
+    tab.says("#warnings", "camera.json serves, as it was when opened")
+    assert width_with(depth, camera) > 1.15 * width
+
+
+def test_a_walk_and_a_cloud_are_furnished(visit, index, tmp_path):
+    room = one_sofa(index)
+    for name, content in (walk_files(room) | {"color/0.png": PHOTO}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    tab = visit()
+    if tab.page.context.browser.browser_type.name == "chromium":  # Firefox takes no faked drop
+        drag = {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1}
+        session = tab.page.context.new_cdp_session(tab.page)
+        for step in "dragEnter", "dragOver", "drop":
+            session.send("Input.dispatchDragEvent", {"type": step, "x": 99, "y": 300, "data": drag})
+    else:
+        tab.drop(walk_files(room))
+    tab.says("#frame-number", "Frame 1 of 3")
+    tab.press("Find everything")["#frame"].fill("2")
+    tab.settle().says("#frame-number", "Frame 3 of 3")
+    assert tab.tint((320, 240)) == "placed" and tab.click((320, 240))[".match"].count() == len(SHOP)
+    [sofa] = tab.placements()
+    middle = np.array(sofa["transform"]) @ (500, 500, 500, 1)  # the model's origin in its file
+    assert sofa["model"] in SOFAS and np.allclose(middle[:3], SOFA_PLACE, atol=0.2)
+
+    tab.drop({"room.stl": room.apply_scale(1000).export(file_type="stl")})
+    tab.says("#question", "Choose its “Unit”")
+    tab.choose("#units", "mm").says("#frame-name", "room.stl")
+    assert tab["#camera"].is_hidden()
 
 
 def test_the_keyboard_alone_furnishes_a_scene(visit):
-    page = visit()
+    tab = visit()
+    keyboard = tab.page.keyboard
 
-    def press_on(selector, key):
-        for _ in range(30):
-            if page.locator(f"{selector}:focus").count():
-                return page.keyboard.press(key)
-            page.keyboard.press("Tab")
-        pytest.fail(f"Tab never reaches {selector}")
+    def press_on(selector, key, step="Tab"):
+        for _ in range(40):
+            if tab[f"{selector}:focus"].count():
+                keyboard.press(key)
+                return tab.settle()
+            keyboard.press(step)
+        pytest.fail(f"{step} never reaches {selector}")
 
     press_on("button:text('living room')", "Enter")
-    settle(page)
-    for _ in range(7):
-        press_on("#picker", "ArrowLeft")
-    prompt, _ = asked(page, lambda: page.keyboard.press("Enter"))
-    assert prompt["clicks"] == [[208, 240]]
-    page.keyboard.press("Shift+ArrowUp")
-    for _ in range(5):
-        page.keyboard.press("ArrowRight")
-    prompt, answer = asked(page, lambda: page.keyboard.press("Alt+Enter"))
-    assert (prompt["clicks"], prompt["excluded"]) == ([[208, 240]], [[288, 239]])
+    for key in ["ArrowLeft"] * 7 + ["Enter"]:
+        press_on("#picker", key)
+    assert tab.tint(ARM) == "selected"
     press_on(".match input", "ArrowRight")
     press_on("#add", "Enter")
-    settle(page)
-    before = eye(page)["z"]
-    press_on("#viewer", "ArrowUp")
-    assert eye(page)["z"] > before
-    listing = downloaded(page, lambda: press_on("#download-placements", "Enter"))
-    [placed] = json.loads(listing.read_text())
-    assert placed["transform"] == answer["matches"][1]["transform"]
-    page.keyboard.press("Shift+Tab")
-    press_on("#placed button", "Enter")
-    expect(page.get_by_text("Nothing added yet")).to_be_visible()
+    listing = tab.download(lambda: press_on("#download-placements", "Enter"))
+    [placed] = json.loads(listing.path().read_text("utf-8"))
+    assert placed["model"] == tab[".match .name"].nth(1).text_content()
+    press_on(".remove", "Enter", "Shift+Tab").says("#scene-empty", "Nothing added yet")
 
 
-def test_loading_and_error_states_on_a_phone(visit):
-    page = visit(390, 844, has_touch=True)
-    alert, picker = page.get_by_role("alert"), page.locator("#picker")
-
-    def offer(content):
-        file = {"name": f"{MARKUP}.png", "mimeType": "image/png", "buffer": content}
-        page.locator("#files").set_input_files(file)
-
-    offer(b"words")
-    expect(alert).to_contain_text("which camera took it?")
-    page.locator("#camera").select_option("nyu")
-    expect(alert).to_contain_text(f"{MARKUP}.png: is no PNG")
-    offer(png(millimetres()))
-    expect(picker).to_be_visible()
-    expect(alert).to_be_hidden()
-    picker.tap(position=place(page, FLOOR))
-    expect(alert).to_contain_text("is on the floor")
-
-    held = []
-    page.route("**/query", lambda route: held.append(route))
-    for pixel in SOFA, MONITOR:
-        with page.expect_request("**/query"):
-            picker.tap(position=place(page, pixel))
-    expect(page.locator("#results[aria-busy=true]")).to_contain_text("Searching")
-    for route in held[1], held[0]:  # an answer that comes late is dropped
-        asked(page, route.continue_)
-    assert is_tinted(page, (460, 145)) and not is_tinted(page, (120, 250))
-    assert fits_the_window(page)
-
-    page.route("**/query", lambda route: route.abort())
-    picker.tap(position=place(page, SOFA))
-    expect(alert).to_contain_text("The server does not answer")
-    expect(page.locator(".match")).to_have_count(3)
+def test_a_phone_works_by_touch_and_tells_of_a_server_that_is_gone(visit, shop):
+    with serving(shop) as address:
+        tab = visit(390, 844, address, has_touch=True).press("living room")
+        tab["#picker"].tap(position=tab.place(MONITOR))
+        tab.settle()["#add"].tap()
+        assert tab.settle().names == [MONITOR_NAME] and tab.fits_the_window()
+    tab["#picker"].tap(position=tab.place(SOFA))
+    tab.says("#error", "The server does not answer")
+    assert tab.names == [MONITOR_NAME]

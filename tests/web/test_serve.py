@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import mimetypes
 import re
 import signal
 import subprocess
@@ -20,9 +21,11 @@ from dae import update_index
 from dae.cli import main
 from dae.data.frames import read_frame
 from dae.data.scan import Frame, Scan
+from dae.data.survey import Survey
 from dae.index import Index
+from dae.scene import furnish
 from dae.segment import segment
-from dae.web import store as frames
+from dae.web import store
 from dae.web.guards import MAX_JSON_BYTES, MAX_REQUEST_BYTES
 from render.camera import NYU, transform
 from render.collection import Collection
@@ -30,20 +33,6 @@ from tests.commands import write_mesh
 from tests.serving import FLOOR, MONITOR, SOFA, millimetres, png, serving
 
 DEPTH = png(millimetres())
-
-
-@pytest.fixture(scope="module")
-def index(builtin_run):
-    return Index.open(builtin_run)
-
-
-@pytest.fixture(scope="module")
-def client(index):
-    with (
-        serving(index) as address,
-        httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +47,10 @@ def upload(client, content=DEPTH, camera_file=None, **fields):
     return client.post("/api/frames", files=files, data=fields)
 
 
+def mask_of(answer):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(answer["mask"].partition(",")[2]))))
+
+
 def test_a_query_gives_what_the_python_api_gives(client, frame, index):
     answer = client.post(f"{frame}/query", json={"clicks": [SOFA], "top": 3}).json()
     depth, camera = read_frame(io.BytesIO(DEPTH), "nyu")
@@ -67,10 +60,10 @@ def test_a_query_gives_what_the_python_api_gives(client, frame, index):
     assert answer["probabilities"] == result.probabilities
     for given, match in zip(answer["matches"], result.matches, strict=True):
         assert match.as_dict().items() <= given.items()
-    shown = Image.open(io.BytesIO(base64.b64decode(answer["mask"].partition(",")[2])))
-    assert np.array_equal(shown, mask)
+    assert np.array_equal(mask_of(answer), mask)
 
     cloud, best = client.get(f"{frame}/points").json(), answer["matches"][0]
+    assert len(answer["object_points"]) == np.count_nonzero(mask[::4, ::4])
     points = np.reshape(cloud["points"], (len(cloud["greys"]), 3))[answer["object_points"]]
     assert np.linalg.norm(points.mean(axis=0) - best["position"]) < best["size"] / 3
 
@@ -166,6 +159,10 @@ def test_a_bad_upload_gets_its_message(client, given, message):
         (json.dumps({"clicks": [FLOOR]}), 400, "on the floor"),
         ("{}", 400, "give a click"),
         ('{"clicks": [[NaN, 1]]}', 422, "clicks.0.0"),
+        ('{"box": [200, 230, 200, 230]}', 400, "too small"),
+        ('{"clicks": [[200, 230]], "view": -1}', 400, "the views are 0 to 0"),
+        ('{"clicks": [[200, 230]], "mask": "AAAA"}', 400, "the mask: is not a mask"),
+        ('{"clicks": [[200, 230]], "where": {"class": "harp"}}', 400, "no model's class is"),
         ('{"click": [1, 1]}', 422, "body.click"),
         ('{"box": [0, 0, 99, 99], "top": 51}', 422, "top"),
         ("{", 422, "JSON"),
@@ -186,6 +183,56 @@ def test_a_scene_refuses_what_is_no_match(client, frame):
         ([match | {"transform": np.full((4, 4), 1e308).tolist()}], 400),
     ]:
         assert client.post(f"{frame}/scene.glb", json={"matches": matches}).status_code == status
+
+
+def test_finding_gives_what_the_python_api_gives(client, frame, index):
+    found = client.post(f"{frame}/objects", json={}).json()
+    scene = furnish(index, Frame(*read_frame(io.BytesIO(DEPTH), "nyu")))
+    assert len(scene.matches) >= 3 and len(found) == len(scene.matches) + len(scene.unexplained)
+    for given, (number, match) in zip(found, scene.matches.items(), strict=False):
+        assert match.as_dict().items() <= given["matches"][0].items()
+        assert np.array_equal(mask_of(given["masks"][0]), scene.things[number].scan.mask)
+
+
+def test_masks_that_come_back_give_the_same_matches_and_can_be_filtered(client, frame):
+    answer = client.post(f"{frame}/query", json={"clicks": [SOFA], "top": 2}).json()
+    outline = {"masks": answer["masks"], "top": 2}
+    assert client.post(f"{frame}/matches", json=outline).json().items() <= answer.items()
+    beds = client.post(f"{frame}/matches", json=outline | {"where": {"class": "bed"}}).json()
+    assert [match["label"] for match in beds["matches"]] == ["bed", "bed"]
+    assert "bed" in client.get("/api/columns").json()["class"]
+
+
+def test_corrections_of_a_given_mask_only_take_or_only_add(client, frame):
+    def corrected(**prompt):
+        return mask_of(client.post(f"{frame}/query", json=prompt | {"top": 1}).json())
+
+    start = client.post(f"{frame}/query", json={"clicks": [SOFA], "top": 1}).json()
+    whole = mask_of(start)
+    for y, x in np.random.default_rng(0).choice(np.argwhere(whole), 3).tolist():
+        less = corrected(mask=start["mask"], excluded=[(x, y)])
+        assert not less[y, x] and (less <= whole).all()
+    more = corrected(mask=start["mask"], clicks=[MONITOR])
+    assert more[MONITOR[::-1]] and (more >= whole).all()
+
+
+def test_a_run_that_cannot_find_objects_gets_advice(client, frame, index, monkeypatch):
+    monkeypatch.setattr(type(index.method), "finder", None, raising=False)
+    monkeypatch.setitem(vars(index.method), "finder", None)
+    response = client.post(f"{frame}/objects", json={})
+    assert response.status_code == 400 and "Click each object" in response.json()["detail"]
+
+
+def test_content_types_do_not_follow_the_system(client):
+    mimetypes.init()
+    for suffix in ".js", ".css", ".html":
+        mimetypes.add_type("text/plain", suffix)
+    try:
+        paths = "/", "/style.css", "/app.js", "/plotly.min.js"
+        types = [client.head(path).headers["content-type"].split(";")[0] for path in paths]
+    finally:
+        mimetypes.init()
+    assert types == ["text/html", "text/css", "text/javascript", "text/javascript"]
 
 
 def test_foreign_hosts_and_origins_are_refused(client):
@@ -223,20 +270,21 @@ def test_no_name_is_taken_for_a_path(client, builtin_run, tmp_path):
 def test_the_longest_unused_frames_are_forgotten(monkeypatch):
     def scan(side, z):
         depth = np.full((side, side), z, np.float32)
-        return Frame(depth, NYU.resized(side, side), np.array([0, -1, 0]), 1.0)
+        frame = Frame(depth, NYU.resized(side, side), np.array([0, -1, 0]), 1.0)
+        return store.Place(Survey.of_frame(frame))
 
-    monkeypatch.setattr(frames, "MOST_FRAMES", 2)
-    monkeypatch.setattr(frames, "MOST_PIXELS", 100)
-    store = frames.Frames()
-    first, second = store.add(scan(2, 1)), store.add(scan(2, 2))
-    assert store.add(scan(2, 1)) == first
-    third = store.add(scan(2, 3))
-    assert store.get(first) and store.get(third) and not store.get(second)
-    assert store.get(store.add(scan(10, 1))) and not store.get(third)
+    monkeypatch.setattr(store, "MOST_PLACES", 2)
+    monkeypatch.setattr(store, "MOST_PIXELS", 100)
+    kept = store.Places()
+    first, second = kept.add(scan(2, 1)), kept.add(scan(2, 2))
+    assert kept.add(scan(2, 1)) == first
+    third = kept.add(scan(2, 3))
+    assert kept.get(first) and kept.get(third) and not kept.get(second)
+    assert kept.get(kept.add(scan(10, 1))) and not kept.get(third)
 
 
 def test_the_manual_names_every_route(client):
-    manual = (Path(__file__).parents[2] / "docs" / "scenes.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "page.md").read_text()
     paths = client.get("/api/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
     assert set(re.findall(r"`((?:GET|POST) /api[^`?]*)", manual)) == routes

@@ -1,261 +1,135 @@
-// The page's state, and what each control does to it. Names only ever reach the page as text.
+// Which action each control starts. See state.js for how the page is put together.
 
 import * as api from "./api.js";
+import { $, draw } from "./draw.js";
+import { chosenFiles, download, droppedFiles } from "./files.js";
+import * as objects from "./objects.js";
 import { Picker } from "./picker.js";
+import * as scans from "./scans.js";
+import { act, drawWith, set, shownRoom, state } from "./state.js";
+import { restore, save } from "./storage.js";
 import { Viewer } from "./viewer.js";
 
-const CLASSES_SHOWN = 4;
-const CAMERA_FILE = /\.(json|ya?ml|txt)$/i;
+const opening = (task) => act(task, { section: "scan", status: "Opening…" });
+const searching = (mark) => ({ section: "results", status: "Searching…", mark });
 
-const $ = (id) => document.getElementById(id);
-const copyOf = (id) => $(id).content.firstElementChild.cloneNode(true);
-const stem = (name) => name.split("/").at(-1).replace(/(.)\.\w+$/, "$1");
+/** Act on the room that is shown once this action's turn has come, if there is one. */
+const inRoom = (task, job) => act(() => shownRoom() && task(shownRoom()), job);
+const select = (id) => inRoom((room) => objects.select(room, id), searching());
 
-const state = {
-  info: null,
-  depthFile: null, // the last one offered, which is opened again when the camera or scale changes
-  cameraFile: null,
-  frame: null,
-  found: null, // the last prompt that had an answer, as {prompt, answer, mask}
-  chosen: null, // one of its matches
-  scenes: new Map(), // the placed matches, by frame id, so that opening another frame loses nothing
+const TOOLS = {
+  pick: (at) => inRoom((room) => objects.pick(room, at), searching({ clicks: [at] })),
+  add: (at) => inRoom((room) => objects.correct(room, "clicks", at), searching({ clicks: [at] })),
+  exclude: (at) => inRoom((room) => objects.correct(room, "excluded", at), searching({ excluded: [at] })),
+  box: (at) => inRoom((room) => objects.box(room, at), searching({ box: at })),
 };
-const placed = () => state.scenes.get(state.frame.id);
-const shapes = new WeakMap(); // by match
-const picker = new Picker($("picker"), () => $("tools").querySelector(":checked").value, search);
-const viewer = new Viewer($("viewer"));
+const picker = new Picker($("picker"), (tool, at) => TOOLS[tool](at));
+const viewer = new Viewer($("viewer"), select, ({ message }) => set({ error: message }));
+drawWith(() => (save(), draw(picker, viewer)));
 
-// Loading and error states
+// Scans and their settings
 
-const latest = new Map();
-
-/** Run `work` with a section marked as busy. It gets a test of whether newer work has begun. */
-async function busy(section, work) {
-  const ticket = Symbol(), stale = () => latest.get(section) !== ticket;
-  latest.set(section, ticket);
-  $(section).ariaBusy = "true";
-  try {
-    await work(stale);
-  } catch (error) {
-    if (!stale()) tell("error", error.message);
-  } finally {
-    if (!stale()) $(section).ariaBusy = "false";
-  }
-}
-
-/** Show or hide a notice. */
-function tell(id, text = "") {
-  Object.assign($(id), { textContent: text, hidden: !text });
-  if (text) $(id).scrollIntoView({ block: "nearest" });
-}
-
-// Frames
-
-function openFrame(name, request) {
-  tell("error");
-  $("status").textContent = "";
-  return busy("scan", async (stale) => {
-    const frame = await request();
-    const [picture, cloud] = await Promise.all([api.picture(frame), api.points(frame)]);
-    if (stale()) return;
-    state.frame = frame;
-    if (!placed()) state.scenes.set(frame.id, []);
-    $("frame-name").textContent = $("frame-name").title = name;
-    $("scan-empty").hidden = $("view-empty").hidden = true;
-    $("picker").hidden = $("viewer").hidden = $("tools").disabled = false;
-    tell("warnings", frame.warnings.join("\n"));
-    picker.open(frame, picture);
-    viewer.open(cloud);
-    await search(null);
-  });
-}
-
-function takeFiles(files) {
-  for (const file of files) {
-    if (CAMERA_FILE.test(file.name)) takeCamera(file);
-    else state.depthFile = file;
-  }
-  upload();
-}
-
-function takeCamera(file) {
-  state.cameraFile = file;
-  $("camera").querySelector("[value=file]")?.remove();
-  $("camera").add(new Option(file.name, "file", true, true));
-}
-
-function upload() {
-  const { depthFile, cameraFile, info } = state, camera = $("camera").value;
-  if (!depthFile) return;
-  openFrame(depthFile.name, () => {
-    if (depthFile.size > info.max_request_bytes) {
-      throw new Error(`${depthFile.name}: is larger than the limit of ${info.max_request_bytes >> 20} MiB`);
-    }
-    if (!camera) {
-      $("camera").focus();
-      throw new Error(`${depthFile.name}: which camera took it? Choose one, or open its intrinsics file.`);
-    }
-    const form = new FormData();
-    form.set("depth", depthFile);
-    form.set(...(camera === "file" ? ["camera_file", cameraFile] : ["camera", camera]));
-    form.set("depth_scale", $("scale").value.trim());
-    return api.upload(form);
-  });
-}
-
-// Matches
-
-function search(prompt) {
-  tell("error");
-  return busy("results", async (stale) => {
-    if (!prompt) return showFound(null);
-    $("status").textContent = "Searching…";
-    try {
-      const answer = await api.query(state.frame, prompt);
-      const mask = Object.assign(new Image(), { src: answer.mask });
-      await mask.decode();
-      if (!stale()) showFound({ prompt, answer, mask });
-    } catch (error) {
-      if (stale()) return;
-      $("status").textContent = "";
-      picker.show(state.found?.prompt, state.found?.mask); // take the refused point back
-      throw error;
-    }
-  });
-}
-
-function showFound(found) {
-  const { matches = [], probabilities = {} } = found?.answer ?? {};
-  state.found = found;
-  picker.show(found?.prompt, found?.mask);
-  const classes = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
-  $("classes").replaceChildren(...classes.slice(0, CLASSES_SHOWN).map(classRow));
-  $("matches").replaceChildren(...matches.map(matchCard));
-  $("results-empty").hidden = Boolean(found);
-  $("status").textContent = !found ? "" : matches[0].poor_fit
-    ? "The first model fits poorly: try Add, Exclude or a box."
-    : `${matches.length} models, best first`;
-  if (found) viewer.face(matches[0]);
-  choose(matches[0]);
-}
-
-function classRow([name, chance]) {
-  const row = copyOf("class");
-  row.querySelector("span").textContent = `${name.replaceAll("_", " ")} ${Math.round(100 * chance)}%`;
-  row.querySelector("meter").value = chance;
-  return row;
-}
-
-function pictured(template, match) {
-  const element = copyOf(template);
-  element.title = match.model;
-  element.querySelector("img").src = api.thumbnail(match);
-  element.querySelector(".name").textContent = stem(match.model);
-  return element;
-}
-
-function matchCard(match, rank) {
-  const card = pictured("match", match);
-  card.classList.toggle("poor", match.poor_fit);
-  card.querySelector(".fit").textContent =
-    `${match.poor_fit ? "poor fit" : "fit error"} ${match.fit_error_cm.toFixed(1)} cm`;
-  Object.assign(card.querySelector("input"), { checked: rank === 0, onchange: () => choose(match) });
-  return card;
-}
-
-function choose(match) {
-  state.chosen = match;
-  const sides = match?.dimensions.map((side) => side.toFixed(match.size < 0.5 ? 3 : 2)).join(" × ");
-  $("chosen").textContent = match ? `${sides} m, confidence ${Math.round(100 * match.confidence)}%` : "";
-  $("download-model").disabled = $("add").disabled = !match;
-  showScene();
-}
-
-// The scene
-
-/** The placed match that is the present object's, which another choice replaces. */
-const rival = () => placed().findIndex((match) => state.found?.answer.matches.includes(match));
-
-function add() {
-  placed().splice(rival() < 0 ? placed().length : rival(), 1, state.chosen);
-  $("status").textContent = `Added ${stem(state.chosen.model)}. Click the next object.`;
-  showScene();
-}
-
-function pieceRow(match, place) {
-  const row = pictured("piece", match), button = row.querySelector("button");
-  button.ariaLabel = `Remove ${stem(match.model)}`;
-  button.onclick = () => {
-    placed().splice(place, 1);
-    showScene();
-    $("scene-title").focus();
-  };
-  return row;
-}
-
-function showScene() {
-  const { chosen, found } = state, pieces = placed();
-  $("placed").replaceChildren(...pieces.map(pieceRow));
-  $("scene-empty").hidden = pieces.length > 0;
-  $("downloads").disabled = !pieces.length;
-  $("add").textContent = rival() < 0 || pieces.includes(chosen) ? "Add to scene" : "Swap in scene";
-  const shown = [...pieces.filter((_, place) => place !== rival()), ...(chosen ? [chosen] : [])];
-  busy("view", async (stale) => {
-    const models = await Promise.all(shown.map(async (match) => {
-      if (!shapes.has(match)) shapes.set(match, await api.shape(match));
-      return { match, shape: shapes.get(match), chosen: !pieces.includes(match) };
-    }));
-    await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted))); // the matches
-    if (!stale()) await viewer.draw(found?.answer.object_points ?? [], models);
-  });
-}
-
-function download(name, request) {
-  tell("error");
-  busy("scene", async () => {
-    const href = URL.createObjectURL(await request());
-    Object.assign(document.createElement("a"), { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
-}
-
-function downloadScene(name) {
-  const scene = { matches: placed(), points: $("with-points").checked };
-  download(name, () => api.sceneFile(state.frame, name, scene));
-}
-
-// Controls
-
-for (const [button, input, take] of [
-  ["open", "files", takeFiles],
-  ["open-camera", "camera-file", ([file]) => (takeCamera(file), upload())],
-]) {
-  $(button).onclick = () => $(input).click();
-  $(input).onchange = () => {
-    take([...$(input).files]);
-    $(input).value = ""; // so that the same file can be opened again
+for (const [name, open] of [["files", scans.openFiles], ["folder", scans.openFiles], ["camera-file", scans.openCamera]]) {
+  $(`open-${name}`).onclick = () => $(name).click();
+  $(name).onchange = () => {
+    const files = chosenFiles($(name));
+    $(name).value = ""; // so that the same file can be opened again
+    $("scale").blur(); // what was typed there was meant for the scan before
+    if (files.length) opening(() => open(files));
   };
 }
-$("camera").onchange = $("scale").onchange = upload;
-$("add").onclick = add;
-$("download-model").onclick = () => download(`${stem(state.chosen.model)}.glb`, () => api.modelFile(state.chosen));
-$("download-scene").onclick = () => downloadScene("scene.glb");
-$("download-placements").onclick = () => downloadScene("scene.json");
 document.ondragover = document.ondragleave = document.ondrop = (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
   document.body.classList.toggle("dropping", event.type === "dragover");
-  if (event.type === "drop" && event.dataTransfer.files.length) takeFiles(event.dataTransfer.files);
+  if (event.type !== "drop") return;
+  const files = droppedFiles(event.dataTransfer);
+  $("scale").blur();
+  opening(() => scans.openFiles(files));
+};
+$("examples").onclick = ({ target }) => target.matches("button") && opening(() => scans.openExample(target.textContent));
+$("rooms").onchange = ({ target: { value } }) => opening(() => scans.enter(state.rooms.get(value)));
+for (const [id, setting] of [["camera", "camera"], ["scale", "depth_scale"], ["units", "units"], ["up-axis", "up_axis"]]) {
+  $(id).onchange = ({ target: { value } }) => {
+    if (id !== "camera" || value !== "file") opening(() => scans.changeSettings({ [setting]: value.trim() }));
+  };
+}
+$("scale").oninput = () => ($("scale").dataset.typing = "yes");
+for (const type of ["change", "blur"]) $("scale").addEventListener(type, () => delete $("scale").dataset.typing);
+$("cancel").onclick = () => act(() => (state.draft = null));
+$("frame").onchange = ({ target: { valueAsNumber } }) => inRoom((room) => scans.showView(room, valueAsNumber), { section: "scan" });
+$("close-error").onclick = () => set({ error: "" });
+$("close-warnings").onclick = () => set({ warnings: [] });
+
+// Objects
+
+$("tools").onchange = ({ target }) => set({ tool: target.value });
+$("find").onclick = () => inRoom(async (room) => {
+  await objects.findEverything(room);
+  viewer.orbit.reset();
+}, { status: "Finding everything…" });
+$("matches").onchange = ({ target }) => {
+  const match = state.room.selection.matches[target.value];
+  inRoom((room) => objects.choose(room, match));
+};
+$("placed").onclick = ({ target, detail: clicks }) => {
+  const id = target.closest("li")?.dataset.id;
+  if (!id || clicks > 1) return; // a double click's second half may meet the row that has moved up
+  if (!target.matches(".remove")) return select(id);
+  inRoom((room) => objects.remove(room, id));
+  $("scene-title").focus();
+};
+for (const [id, action] of [["add", objects.place], ["clear", objects.clear], ["undo", objects.undo], ["redo", objects.redo]]) {
+  $(id).onclick = () => inRoom(action);
+}
+$("reset").onclick = () => viewer.orbit.reset();
+document.onkeydown = (event) => {
+  if (event.target.matches("[list], select")) return;
+  const key = `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${event.shiftKey ? "Shift+" : ""}${event.key.toUpperCase()}`;
+  const action = {
+    "Ctrl+Z": objects.undo, "Ctrl+Shift+Z": objects.redo, "Ctrl+Y": objects.redo, ESCAPE: objects.deselect,
+    DELETE: (room) => objects.remove(room, room.selection?.id),
+  }[key];
+  if (!action) return;
+  event.preventDefault();
+  inRoom(action);
 };
 
-busy("scan", async () => {
-  const info = (state.info = await api.info());
-  $("catalogue").textContent = `${info.name} · ${info.models.toLocaleString("en")} models`;
-  $("camera").append(...info.cameras.map((name) => new Option(name)));
-  for (const name of info.examples) {
-    const onclick = () => {
-      state.depthFile = null;
-      openFrame(`${name} (simulated)`, () => api.example(name));
-    };
-    $("examples").append(Object.assign(document.createElement("button"), { textContent: name, onclick }));
-  }
+// The filter
+
+const filter = (change) => act(() => objects.filter(shownRoom(), change(state.where)), searching());
+
+$("column").onchange = () => set({});
+$("filter").onsubmit = (event) => event.preventDefault();
+$("value").onchange = ({ target: { value } }) => {
+  const column = $("column").value;
+  $("value").value = "";
+  if (value.trim()) filter((where) => ({ ...where, [column]: value }));
+};
+$("conditions").onclick = ({ target }) => {
+  if (target.matches("button")) filter(({ [target.value]: _, ...rest }) => rest);
+};
+
+// Downloads
+
+$("with-points").onchange = ({ target }) => set({ withPoints: target.checked });
+$("download-model").onclick = () => inRoom(async ({ selection }) => {
+  if (selection?.match) download(`${selection.match.model.replaceAll("/", "_")}.glb`, await api.modelFile(selection.match));
+});
+for (const [id, name] of [["download-scene", "scene.glb"], ["download-placements", "scene.json"]]) {
+  $(id).onclick = () => inRoom(async (room) => {
+    const matches = room.objects.map(({ match }) => match).filter(Boolean);
+    download(name, await api.sceneFile(room, name, { matches, points: state.withPoints }));
+  });
+}
+
+// Coming and going
+
+window.onbeforeunload = (event) => {
+  if ([...state.unsaved].some(({ objects }) => objects.length)) event.preventDefault();
+};
+opening(async () => {
+  [state.info, state.columns] = await Promise.all([api.info(), api.columns()]);
+  const room = await restore(state.info.id).catch(() => null); // `save` says so, if it comes to matter
+  if (room) await scans.enter(room);
 });

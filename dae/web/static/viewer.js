@@ -1,111 +1,158 @@
-// The 3-D view, drawn by Plotly. It orbits about z, so the scene's (x, y, z) is its (x, -z, y).
+// The 3-D view. Plotly only draws it: the camera is an `Orbit`, and Plotly never sees the pointer.
 
-const BACKGROUND = "#20242d", OBJECT = "#5aa0eb", CHOSEN = "#eb9646", PLACED = "#86c9a0";
-const REACH = 64; // metres from the camera, in every direction, that the view can hold
+import * as api from "./api.js";
+import { length, meeting, middle, minus, posed, triples } from "./geometry.js";
+import { Orbit } from "./orbit.js";
+
+const BACKGROUND = "#20242d", OBJECT = "#5aa0eb", SELECTED = "#eb9646", PLACED = "#86c9a0";
+const REACH = 256; // metres from the origin, in every direction, that the view can hold
 const METRE = 0.25; // in the units of Plotly's camera
-const SLANT = { turn: 0.3, rise: 0.5 }; // radians from the scan's own direction, at first
-const KEYS = {
-  ArrowLeft: { turn: -0.2 }, ArrowRight: { turn: 0.2 },
-  ArrowUp: { rise: 0.15 }, ArrowDown: { rise: -0.15 },
-  "+": { zoom: 0.8 }, "=": { zoom: 0.8 }, "-": { zoom: 1.25 },
-};
+const SLANT = 0.3; // radians from the direction in which the scan was taken
+const RISE = { object: 0.5, room: 0.8 };
 
-const column = (values, axis) => values.filter((_, i) => i % 3 === axis);
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** Plotly has z up. */
+const toPlotly = ([x, y, z], times = 1) => ({ x: times * x, y: -times * z, z: times * y });
+const coordinates = (points) => ({
+  x: Float32Array.from(points, ([x]) => x),
+  y: Float32Array.from(points, ([, , z]) => -z),
+  z: Float32Array.from(points, ([, y]) => y),
+});
+const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))];
 
 export class Viewer {
-  constructor(element) {
-    this.element = element;
-    element.onkeydown = (event) => this.#key(event);
-    new ResizeObserver(() => element.data && element.clientWidth && this.#resize()).observe(element);
+  #meshes = new WeakMap(); // by match
+  #stale = new Set(); // what has changed since the last drawing: "traces", "size" or "camera"
+  #drawn = [];
+
+  /** `onPick(id)` gets the id of a model that is clicked, and `onError(error)` what went wrong. */
+  constructor(element, onPick, onError) {
+    Object.assign(this, { element, onPick, onError, plot: element.firstElementChild });
+    this.orbit = new Orbit(element, () => this.#refresh("camera"), (ray) => this.#pick(ray));
+    new ResizeObserver(() => this.plot.data && element.clientWidth && this.#refresh("size")).observe(element);
   }
 
-  /** Start on a new frame's cloud. */
-  open({ points, greys }) {
-    this.cloud = { x: column(points, 0), y: column(points, 2).map((z) => -z), z: column(points, 1) };
-    this.greys = greys;
-    const middle = ["x", "y", "z"].map((axis) => median(this.cloud[axis]));
-    this.#aim(middle, 1.7 * Math.hypot(...middle));
+  /** Whether this browser can draw it. */
+  static isPossible = Boolean(document.createElement("canvas").getContext("webgl"));
+
+  /** Look at a whole cloud from the side of a viewpoint. A reset returns to this. */
+  survey({ points }, viewpoint) {
+    const places = triples(points);
+    const corner = (share) => [0, 1, 2].map((axis) => quantile(places.map((place) => place[axis]), share));
+    const low = corner(0.02), high = corner(0.98);
+    const centre = low.map((value, axis) => (value + high[axis]) / 2);
+    this.orbit.home = facing(centre, viewpoint, RISE.room, 1.25 * length(minus(high, low)));
+    this.orbit.reset();
   }
 
-  /** Turn to a match. */
-  face({ position: [x, y, z], dimensions, size }) {
-    this.#aim([x, -z, y + dimensions[1] / 2], 0.8 + 1.3 * size);
+  /** Look at a match from the side of a viewpoint. */
+  face(match, viewpoint) {
+    this.orbit.aim(facing(middle(match), viewpoint, RISE.object, 0.8 + 1.3 * match.size));
   }
 
-  /** Draw the cloud with the object's points marked, and `models` as {match, shape, chosen}. */
-  async draw(objectPoints, models) {
-    const marked = new Set(objectPoints);
+  /** Show a cloud with some points `marked`, and `models` as {id, match, isSelected}. */
+  show(cloud, marked, models) {
+    this.content = { cloud, marked, models };
+    this.#refresh("traces");
+  }
+
+  /** Draw until nothing is stale. Changes that come faster than drawings are drawn together. */
+  async #refresh(what) {
+    this.#stale.add(what);
+    if (this.element.ariaBusy === "true") return;
+    this.element.ariaBusy = "true";
+    while (this.#stale.size) {
+      await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted))); // the rest of the page
+      const stale = this.#stale;
+      this.#stale = new Set();
+      await this.#draw(stale).catch(this.onError);
+    }
+    this.element.ariaBusy = "false";
+  }
+
+  async #draw(stale) {
+    if (stale.has("traces")) {
+      const { cloud, marked, models } = this.content;
+      const [meshes] = await Promise.all([Promise.all(models.map((model) => this.#mesh(model))), loadPlotly()]);
+      this.#drawn = meshes.filter(({ faces }) => faces);
+      const traces = [...this.#dots(cloud, new Set(marked)), ...this.#drawn.map(surface)];
+      await Plotly.react(this.plot, traces, layout(this.#camera()), { displayModeBar: false });
+    }
+    const size = stale.has("size") ? { autosize: true } : {};
+    if (this.plot.data) await Plotly.relayout(this.plot, { ...size, "scene.camera": this.#camera() });
+  }
+
+  #camera() {
+    const { eye, centre } = this.orbit;
+    return { eye: toPlotly(eye, METRE), center: toPlotly(centre, METRE), up: toPlotly([0, 1, 0]) };
+  }
+
+  /** A model with its posed triangles, or without any if the server cannot give them. */
+  async #mesh(model) {
+    const { match } = model;
+    if (!this.#meshes.has(match)) {
+      await api.shape(match.model).then(({ vertices, faces }) => this.#meshes.set(match, {
+        vertices: triples(vertices).map((vertex) => posed(match, vertex)),
+        faces: triples(faces),
+      }), this.onError);
+    }
+    return { ...model, ...this.#meshes.get(match) };
+  }
+
+  #dots({ points, greys }, marked) {
+    const places = triples(points), isMarked = (_, i) => marked.has(i), isUnmarked = (_, i) => !marked.has(i);
     const dots = (keep, marker) => ({
-      type: "scatter3d", mode: "markers", hoverinfo: "skip",
-      ...Object.fromEntries(Object.entries(this.cloud).map(([axis, at]) => [axis, at.filter(keep)])),
+      type: "scatter3d", mode: "markers", hoverinfo: "skip", ...coordinates(places.filter(keep)),
       marker: { symbol: "square", ...marker },
     });
-    const unmarked = (_, i) => !marked.has(i);
     const size = Math.max(this.element.clientWidth / 420, 1); // of a point, so that the cloud stays airy
     const colorscale = [[0, "#4a5160"], [1, "#e6e9ee"]];
-    const traces = [
-      dots(unmarked, { size, color: this.greys.filter(unmarked), colorscale }),
-      dots((_, i) => marked.has(i), { size: 1.3 * size, color: OBJECT }),
-      ...models.map(surface),
+    return [
+      dots(isUnmarked, { size, color: greys.filter(isUnmarked), colorscale }),
+      dots(isMarked, { size: 1.3 * size, color: OBJECT }),
     ];
-    const axis = () => ({ visible: false, range: [-REACH, REACH] }), side = 2 * REACH * METRE;
-    const scene = {
-      xaxis: axis(), yaxis: axis(), zaxis: axis(),
-      aspectmode: "manual", aspectratio: { x: side, y: side, z: side },
-      dragmode: "turntable", hovermode: false,
-      camera: this.pending ?? this.#camera(),
-    };
-    this.pending = null;
-    const layout = { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, paper_bgcolor: BACKGROUND };
-    await Plotly.react(this.element, traces, layout, { displayModeBar: false });
   }
 
-  /** The camera as it is now. Plotly's public layout misses drags made after a redraw, or by touch. */
-  #camera() {
-    return this.element._fullLayout.scene._scene.getCamera();
-  }
-
-  /** Plotly's own `resize` would go back to the camera of the last drawing. */
-  #resize() {
-    Plotly.relayout(this.element, { autosize: true, "scene.camera": this.#camera() });
-  }
-
-  #aim([x, y, z], distance) {
-    const center = { x: x * METRE, y: y * METRE, z: z * METRE };
-    this.home = () => orbit(center, Math.atan2(-y, -x) + SLANT.turn, SLANT.rise, distance * METRE);
-    this.pending = this.home();
-  }
-
-  #key(event) {
-    if (!(event.key in KEYS || event.key === "Home") || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    const { turn = 0, rise = 0, zoom = 1 } = KEYS[event.key] ?? {}, { eye, center } = this.#camera();
-    const [x, y, z] = ["x", "y", "z"].map((axis) => eye[axis] - center[axis]);
-    const raised = Math.min(Math.max(Math.atan2(z, Math.hypot(x, y)) + rise, -1.5), 1.5);
-    const moved = orbit(center, Math.atan2(y, x) + turn, raised, zoom * Math.hypot(x, y, z));
-    Plotly.relayout(this.element, { "scene.camera": event.key === "Home" ? this.home() : moved });
+  #pick(ray) {
+    let nearest = Infinity, picked;
+    for (const { id, vertices, faces } of this.#drawn) {
+      for (const face of faces) {
+        const distance = meeting(ray, face.map((corner) => vertices[corner]));
+        if (distance < nearest) [nearest, picked] = [distance, id];
+      }
+    }
+    if (picked) this.onPick(picked);
   }
 }
 
-function orbit(center, turn, rise, distance) {
-  const level = distance * Math.cos(rise);
-  const eye = {
-    x: center.x + level * Math.cos(turn),
-    y: center.y + level * Math.sin(turn),
-    z: center.z + distance * Math.sin(rise),
+function facing(centre, viewpoint, rise, distance) {
+  const [x, , z] = minus(viewpoint, centre);
+  return { centre, turn: Math.atan2(x, z) + SLANT, rise, distance };
+}
+
+/** Its script is large, so it loads only once there is something to draw. */
+async function loadPlotly() {
+  if (window.Plotly) return;
+  await new Promise((onload, reject) => {
+    const onerror = () => reject(new Error("The 3-D view did not load. Is dae serve still running?"));
+    document.head.append(Object.assign(document.createElement("script"), { src: "plotly.min.js", onload, onerror }));
+  });
+}
+
+function layout(camera) {
+  const axis = () => ({ visible: false, range: [-REACH, REACH] }), side = 2 * REACH * METRE;
+  const scene = {
+    xaxis: axis(), yaxis: axis(), zaxis: axis(),
+    aspectmode: "manual", aspectratio: { x: side, y: side, z: side },
+    dragmode: false, hovermode: false, camera,
   };
-  return { center, eye, up: { x: 0, y: 0, z: 1 } };
+  return { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, paper_bgcolor: BACKGROUND };
 }
 
-/** A model's triangles, scaled, turned and moved as its match says. */
-function surface({ match: { position, axes }, shape: { vertices, faces }, chosen }) {
-  const [x, y, z] = [0, 1, 2].map((axis) => column(vertices, axis));
-  const along = (k) => x.map((_, n) => position[k] + axes[0][k] * x[n] + axes[1][k] * y[n] + axes[2][k] * z[n]);
+function surface({ vertices, faces, isSelected }) {
+  const [i, j, k] = [0, 1, 2].map((corner) => Uint32Array.from(faces, (face) => face[corner]));
   return {
-    type: "mesh3d", hoverinfo: "skip", flatshading: true, color: chosen ? CHOSEN : PLACED,
-    x: along(0), y: along(2).map((depth) => -depth), z: along(1),
-    i: column(faces, 0), j: column(faces, 1), k: column(faces, 2),
+    type: "mesh3d", hoverinfo: "skip", flatshading: true, color: isSelected ? SELECTED : PLACED,
+    ...coordinates(vertices), i, j, k,
     lighting: { ambient: 0.55, diffuse: 0.6, specular: 0, facenormalsepsilon: 0 },
   };
 }
