@@ -22,10 +22,10 @@ SOFA_PLACE = 1.0, 2.0, 0.0  # in `one_sofa`
 
 
 @contextmanager
-def serving(index):
+def serving(index, port=0):
     """Yields the server's address."""
     server = make_server(create_app(index))
-    with listen(0) as listener:
+    with listen(port) as listener:
         address = "http://{}:{}".format(*listener.getsockname())
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

@@ -19,7 +19,7 @@ from render.camera import transform
 
 EXAMPLES = ("bedroom", "living room", "bathroom")  # in the order of `builtin_room`'s seeds
 MOST_PLACES, MOST_PIXELS = 64, 8 * MAX_PIXELS
-CLOUD_POINTS, CLOUD_FRAMES = 160 * 120, 3  # that are drawn for each frame, up to so many frames
+CLOUD_POINTS = 160 * 120
 SAME_DEPTH = 0.02  # as a share of it
 
 
@@ -45,7 +45,7 @@ class Place:
     @cached_property
     def cloud(self) -> tuple[np.ndarray, np.ndarray]:
         """Places (N, 3) in the scene, and greys (N,)."""
-        return point_cloud(self.survey, CLOUD_POINTS * min(len(self.survey.frames), CLOUD_FRAMES))
+        return point_cloud(self.survey, CLOUD_POINTS)
 
     @cached_property
     def cameras(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from dae.index.update import update_index
 from tests.serving import serving
 from tests.web.pages import SHOP, Visit
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=10_000)
 
 
 @pytest.fixture(scope="session")

@@ -124,7 +124,7 @@ class Visit:
     @property
     def width(self):
         """Of the chosen model, in metres."""
-        return float(self.facts[0].split()[0])
+        return float(self.facts[0].split()[0]) / 100
 
     def says(self, selector, text):
         expect(self[selector]).to_be_visible()

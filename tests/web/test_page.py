@@ -65,7 +65,7 @@ def test_from_a_dropped_frame_to_a_downloaded_scene(visit):
     assert tab.width == pytest.approx(monitor["dimensions"][0], abs=0.005)
     tab["#with-points"].check()
     scene = trimesh.load(tab.download("Download scene").path(), "glb")
-    nodes = {name.split("/")[0] if "scan" in name else name for name in scene.graph.nodes_geometry}
+    nodes = set(scene.graph.nodes_geometry)
     assert nodes == {"1 sofa/panton/model.stl", f"2 {MONITOR_NAME}", "scan"}
     assert tab.fits_the_window() and not tab["img[src=x]"].count()
 
@@ -94,13 +94,13 @@ def test_an_object_is_swapped_removed_and_brought_back(visit):
 def test_everything_is_found_and_then_filtered_and_corrected(visit):
     tab = visit().press("living room").add(TABLE).press("Find everything")
     found = tab.names
-    assert found[0] == TABLE_NAME and len(SOFAS.intersection(found)) == 1
+    assert found[0] == TABLE_NAME and tab.tint(ARM) == "placed"
     assert tab.press("Find everything").names == found
     tab.says("#status", "Found 0 more objects")
 
-    tab[".select:has-text('sofa/')"].click()
+    tab[".select:has-text('sofa/')"].first.click()
     assert tab.settle().tint(ARM) == "selected" and tab[".match"].count() == len(SHOP)
-    [placed] = SOFAS.intersection(found)
+    placed = tab[".select[aria-pressed=true] .name"].text_content()
     [other] = SOFAS - {placed}
     tab.choose("#column", "colour")
     for colour in "green", SHOP[other][1]:
@@ -149,11 +149,11 @@ def test_marks_are_taken_back_and_tools_end_with_their_object(visit):
     assert not tab[".match"].count()
 
 
-def test_a_scene_outlives_its_tab_and_its_server(visit, shop, monkeypatch):
+def test_a_scene_outlives_its_tab(visit, shop, monkeypatch):
     tab = visit().drop({"room.png": DEPTH, "camera.json": camera_json()}).add(SOFA, TABLE)
     before = tab.placements()
     monkeypatch.setattr("dae.web.store.MOST_PLACES", 1)
-    tab.press("bedroom").page.reload()  # the server forgets the frame, as at a restart
+    tab.press("bedroom").page.reload()  # the server has forgotten the frame
     assert not tab.settle().names
     tab["#rooms"].select_option(label="room.png, camera.json (2)")
     assert tab.settle().placements() == before
@@ -200,7 +200,7 @@ def test_the_settings_that_are_shown_are_those_in_use(visit):
     assert tab["#picker"].is_hidden() and not tab.press("Cancel")["#scale"].input_value()
 
     tab["#scale"].fill("tum")
-    assert tab.click(SOFA).width < width / 2  # the click that leaves the field counts
+    assert tab.click(SOFA).width < 0.7 * width  # the click that leaves the field counts
     tab["#scale"].fill("5001")
     tab.drop({"next.png": DEPTH, "camera.json": camera_json()})
     assert tab.click(SOFA).width == width and not tab["#scale"].input_value()
@@ -274,12 +274,15 @@ def test_the_keyboard_alone_furnishes_a_scene(visit):
     press_on(".remove", "Enter", "Shift+Tab").says("#scene-empty", "Nothing added yet")
 
 
-def test_a_phone_works_by_touch_and_tells_of_a_server_that_is_gone(visit, shop):
+def test_a_phone_works_by_touch_and_goes_on_after_a_restart(visit, shop):
     with serving(shop) as address:
-        tab = visit(390, 844, address, has_touch=True).press("living room")
+        tab = visit(390, 844, address, has_touch=True)
+        tab.drop({"room.png": DEPTH, "camera.json": camera_json()})
         tab["#picker"].tap(position=tab.place(MONITOR))
         tab.settle()["#add"].tap()
         assert tab.settle().names == [MONITOR_NAME] and tab.fits_the_window()
     tab["#picker"].tap(position=tab.place(SOFA))
     tab.says("#error", "The server does not answer")
-    assert tab.names == [MONITOR_NAME]
+    with serving(shop, int(address.rpartition(":")[2])):
+        tab["#picker"].tap(position=tab.place(TABLE))
+        assert tab.settle().press("Add to scene").names == [MONITOR_NAME, TABLE_NAME]

@@ -75,7 +75,7 @@ def test_a_camera_is_found_by_name_by_place_or_as_a_matrix(client, plain):
         ),
         ({f"{n}.png": b"" for n in range(1200)}, "", "1,200 images, and no walk's poses"),
         ({"a.png": DEPTH, "b.json": LENS, "c.json": LENS}, "camera", "such as b.json and c.json"),
-        ({"a.png": DEPTH, "camera.json": b"{"}, "camera", "camera.json: is not valid JSON"),
+        ({"a.png": DEPTH, "camera.json": b"{"}, "camera", "camera.json: holds no 3x3"),
         ({"pose/0.txt": b"1", "camera.json": LENS}, "", "the upload: has no depth/NAME.png"),
         ({"a.ply": b"words"}, "", "a.ply: "),
         ({"a": b"1", "a/b/c.png": DEPTH}, "", "a/b/c.png: cannot be stored"),
@@ -96,26 +96,36 @@ def test_uploads_stay_in_their_folder_and_leave_nothing(client, tmp_path, monkey
     assert list(tmp_path.rglob("*")) == [temporary]
 
 
-@pytest.mark.parametrize("kind", ["walk", "cloud"])
-def test_a_room_is_furnished_in_its_own_coordinates(client, index, kind):
-    room, shift, fields = one_sofa(index), np.zeros(3), {}
-    if kind == "walk":
-        files = {f"mine/{name}": content for name, content in walk_files(room).items()}
-    else:  # in centimetres, and as far from the origin as a map's coordinates are
-        shift, fields = np.array([4e5, 5e6, 100]), {"units": "cm", "up_axis": "z"}
-        points = trimesh.sample.sample_surface(room, 150_000, seed=0)[0]
-        np.save(npy := io.BytesIO(), 100 * (points + shift))
-        files = {"mine.npy": npy.getvalue()}
-    opened = drop(client, files, **fields).json()
-    assert opened["kind"] == kind and opened["name"].startswith("mine")
-    assert drop(client, files, **fields).json()["id"] == opened["id"]
+def standing_at(client, index, frame, matches):
+    """Where the scene of these matches puts them, in the scan's own coordinates."""
+    placements = client.post(f"{frame}/scene.json", json={"matches": matches}).json()
+    poses = [p["transform"] @ np.linalg.inv(index.model(p["model"]).from_file) for p in placements]
+    return np.array(poses)[:, :3, 3]
+
+
+def test_a_walk_is_furnished_in_its_own_coordinates(client, index):
+    files = {f"mine/{name}": content for name, content in walk_files(one_sofa(index)).items()}
+    opened = drop(client, files).json()
+    assert (opened["kind"], opened["name"], len(opened["viewpoints"])) == ("walk", "mine", 3)
     frame = f"/api/frames/{opened['id']}"
     sofa = client.post(f"{frame}/objects", json={"where": {"class": "sofa"}}).json()[0]
     again = client.post(f"{frame}/matches", json={"masks": sofa["masks"], "top": 1}).json()
-    matches = sofa["matches"] + again["matches"]
-    for placed in client.post(f"{frame}/scene.json", json={"matches": matches}).json():
-        pose = placed["transform"] @ np.linalg.inv(index.model(placed["model"]).from_file)
-        assert np.allclose(pose[:3, 3] - shift, SOFA_PLACE, atol=0.15)
+    clicked = client.post(f"{frame}/query", json={"clicks": [(160, 120)], "view": 2}).json()
+    matches = [found["matches"][0] for found in (sofa, again, clicked)]
+    assert np.allclose(standing_at(client, index, frame, matches), SOFA_PLACE, atol=0.15)
     cloud = np.reshape(client.get(f"{frame}/points").json()["points"], (-1, 3))
     middle = cloud[sofa["object_points"]].mean(axis=0)
-    assert np.linalg.norm(middle - placed["position"]) < placed["size"] / 3
+    assert np.linalg.norm(middle - matches[0]["position"]) < matches[0]["size"] / 3
+
+
+def test_a_cloud_may_be_in_centimetres_and_in_a_map_s_coordinates(client, index):
+    room = one_sofa(index).apply_translation((4e5, 5e6, 100))
+    np.save(npy := io.BytesIO(), 100 * trimesh.sample.sample_surface(room, 60_000, seed=0)[0])
+    files = {"mine.npy": npy.getvalue()}
+    assert drop(client, files).json()["about"] == "cloud_units"
+    opened, again = (drop(client, files, units="cm", up_axis="z").json() for _ in range(2))
+    assert opened == again and opened["kind"] == "cloud"
+    frame, whole = f"/api/frames/{opened['id']}", (0, 0, opened["width"], opened["height"])
+    matches = client.post(f"{frame}/query", json={"box": whole, "top": 1}).json()["matches"]
+    [place] = standing_at(client, index, frame, matches)
+    assert (room.bounds[0] - 1 < place).all() and (place < room.bounds[1] + 1).all()

@@ -65,7 +65,7 @@ def upload_scan(
     units: Annotated[str | None, Form(description="a cloud's: m, cm, mm, in or ft")] = None,
     up_axis: Annotated[str | None, Form(description="a cloud's, such as z or -y")] = None,
 ) -> dict[str, Any]:
-    """Open the depth image, cloud, room mesh or walk among files, which are named by their paths."""
+    """Open the depth image, cloud, room mesh or walk among files, named by their paths."""
     spec, warnings = _camera(camera, camera_file), list[InputWarning]()
     up = UP_AXES[axis][2] if (axis := named_axis(up_axis)) else None
     with listening(warnings.append), unpacked(files) as (root, paths):

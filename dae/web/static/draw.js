@@ -11,7 +11,8 @@ export const $ = (id) => document.getElementById(id);
 const copyOf = (id) => $(id).content.firstElementChild.cloneNode(true);
 const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
 const percent = (chance) => `${Math.round(100 * chance)}%`;
-const sides = ({ dimensions, size }) => `${dimensions.map((side) => side.toFixed(size < 0.5 ? 3 : 2)).join(" × ")} m`;
+const sides = ({ dimensions, size }) => `${dimensions.map((side) => (100 * side).toFixed(size < 0.5 ? 1 : 0)).join(" × ")} cm`;
+const cameraName = (camera) => camera.path?.split("/").at(-1) ?? camera;
 const viewpoint = ({ frame }, object) => frame.viewpoints[object.masks[0].view];
 
 const lastInputs = new Map();
@@ -35,7 +36,10 @@ export function draw(picker, viewer) {
   say("status", state.jobs.find((job) => job.status)?.status ?? state.status);
   drawCatalogue();
   drawNotices();
-  if (!state.jobs.length) drawSettings(room); // until then, they show what was asked for
+  if (!state.jobs.length) { // until then, they show what was asked for
+    drawSettings(room);
+    drawRooms(room);
+  }
   drawMatches(room);
   drawScene(room);
   drawView(room, viewer);
@@ -72,7 +76,7 @@ function drawSettings(room) {
   $("frame-settings").hidden = isCloud;
   $("cloud-settings").hidden = !isCloud;
   if (changed("cameras", info, camera.path)) {
-    const own = camera.path ? [new Option(camera.path, "file")] : [];
+    const own = camera.path ? [new Option(cameraName(camera), "file")] : [];
     const presets = (info?.cameras ?? NONE).map((name) => new Option(name));
     $("camera").replaceChildren(Object.assign(new Option("choose…", ""), { disabled: true }), ...own, ...presets);
   }
@@ -80,11 +84,13 @@ function drawSettings(room) {
   if (!$("scale").dataset.typing) $("scale").value = depth_scale;
   $("units").value = units;
   $("up-axis").value = up_axis;
-  $("frame").value = state.view;
+  Object.assign($("frame"), { max: room?.frame.viewpoints.length - 1 || 0, value: state.view });
+}
 
+function drawRooms(room) {
   const rooms = [...state.rooms.values()].filter(({ objects }) => objects.length);
   const options = rooms.map(({ key, frame, source, objects }) => {
-    const settings = [source.camera.path ?? source.camera, source.depth_scale, source.units, source.up_axis];
+    const settings = [cameraName(source.camera), source.depth_scale, source.units, source.up_axis];
     return [`${[frame.name, ...settings].filter(Boolean).join(", ")} (${objects.length})`, key];
   });
   if (changed("rooms", options.join())) {
@@ -105,7 +111,6 @@ function drawScan(room, picker) {
   $("picker").hidden = $("tools").disabled = $("find").disabled = !room;
   $("tools").querySelector(`[value=${tool}]`).checked = true;
   $("frames").hidden = views < 2;
-  $("frame").max = views - 1;
   say("frame-number", `Frame ${view + 1} of ${views}`);
   if (!room) return;
   const { frame, objects, selection } = room;
@@ -144,7 +149,7 @@ function pictured(template, match, from) {
   card.querySelector(".name").replaceChildren(...parts.flatMap((part) => [part, document.createElement("wbr")]));
   card.querySelector(".size").textContent = sides(match);
   card.querySelector(".fit").textContent =
-    `${match.poor_fit ? "poor fit, " : ""}${percent(match.confidence)} sure, ${match.fit_error_cm.toFixed(1)} cm off`;
+    `${match.poor_fit ? "poor: " : ""}${percent(match.confidence)} sure, ${match.fit_error_cm.toFixed(1)} cm off`;
   return card;
 }
 
@@ -160,7 +165,7 @@ function drawScene(room) {
   const { objects = NONE, selection, past = NONE, future = NONE } = room ?? {}, old = room && original(room);
   if (changed("objects", objects)) $("placed").replaceChildren(...objects.map((object) => objectRow(room, object)));
   for (const row of $("placed").children) row.firstElementChild.ariaPressed = row.dataset.id === selection?.id;
-  if (changed("selected", old?.id)) $("placed").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", container: "nearest" });
+  if (changed("selected", old?.id) && old) reveal($("placed").children[objects.indexOf(old)]);
   $("scene-empty").hidden = objects.length > 0;
   $("clear").disabled = !objects.length;
   $("downloads").disabled = !objects.some(({ match }) => match);
@@ -172,6 +177,11 @@ function drawScene(room) {
   $("download-model").disabled = !selection?.match;
   $("add").disabled = !isSearching && (!selection?.match || isPlaced);
   say("add", old?.match && !isSearching ? "Swap in scene" : "Add to scene");
+}
+
+/** Scroll a row's list to it. `scrollIntoView` would move the page too. */
+function reveal({ parentElement: list, offsetTop, offsetHeight }) {
+  list.scrollTop = Math.min(Math.max(list.scrollTop, offsetTop + offsetHeight - list.clientHeight), offsetTop);
 }
 
 function objectRow(room, object) {
@@ -191,9 +201,9 @@ function drawView(room, viewer) {
   if (changed("aim", cloud, selection?.id) && selection?.match && !original(room)) {
     viewer.face(selection.match, viewpoint(room, selection));
   }
-  if (changed("cloud", cloud)) viewer.survey(cloud, frame.viewpoints[0]);
+  if (changed("cloud", cloud)) viewer.survey(cloud, frame.viewpoints);
   const shown = [...objects.filter(({ id }) => id !== selection?.id), selection].filter((object) => object?.match);
   if (!changed("models", cloud, selection?.object_points, ...shown.map(({ match }) => match))) return;
-  const models = shown.map(({ id, match }) => ({ id, match, isSelected: id === selection?.id }));
+  const models = shown.map((object) => ({ ...object, isSelected: object === selection }));
   viewer.show(cloud, selection?.object_points ?? NONE, models);
 }

@@ -11,7 +11,7 @@ export const openExample = (example) => open({ ...NO_SOURCE, example });
 
 /** Open files by what they say themselves. The settings so far serve only if they have no camera. */
 export async function openFiles(chosen) {
-  const files = await copied(await chosen, state.info), { camera, depth_scale } = shownSource();
+  const files = await copied(await chosen, state.info), { camera, depth_scale, files: earlier } = shownSource();
   const source = { ...NO_SOURCE, files };
   try {
     await enterSource(source, await api.open(source));
@@ -19,7 +19,8 @@ export async function openFiles(chosen) {
     if (error.about === "no_scan") return changeCamera(files[0]);
     if (error.about !== "no_camera" || !camera) return ask(source, error);
     await open({ ...source, camera, depth_scale });
-    if (camera.path) state.warnings.push(`It came without a camera, so ${camera.path} serves, as it was when opened.`);
+    const which = camera.path ? `${camera.path} serves, as it was when opened` : `${camera} serves`;
+    if (earlier.length) state.warnings.push(`This scan came without a camera, so ${which}.`);
   }
 }
 

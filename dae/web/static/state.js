@@ -57,7 +57,7 @@ export function set(changes) {
  */
 export function act(task, job = {}) {
   set({ jobs: [...state.jobs, job], error: "" });
-  queue = queue.then(async () => {
+  queue = queue.catch(reportError).then(async () => {
     try {
       await task();
       await draw();

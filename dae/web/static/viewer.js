@@ -7,6 +7,7 @@ import { Orbit } from "./orbit.js";
 const BACKGROUND = "#20242d", OBJECT = "#5aa0eb", SELECTED = "#eb9646", PLACED = "#86c9a0";
 const REACH = 256; // metres from the origin, in every direction, that the view can hold
 const METRE = 0.25; // in the units of Plotly's camera
+const CEILING = 2.1; // metres, above which a whole room is cut open
 const SLANT = 0.3; // radians from the direction in which the scan was taken
 const RISE = { object: 0.5, room: 0.8 };
 
@@ -34,13 +35,14 @@ export class Viewer {
   /** Whether this browser can draw it. */
   static isPossible = Boolean(document.createElement("canvas").getContext("webgl"));
 
-  /** Look at a whole cloud from the side of a viewpoint. A reset returns to this. */
-  survey({ points }, viewpoint) {
+  /** Look at a whole cloud from the side of its first viewpoint. A reset returns to this. */
+  survey({ points }, viewpoints) {
+    this.ceiling = viewpoints.length > 1 ? CEILING : Infinity;
     const places = triples(points);
     const corner = (share) => [0, 1, 2].map((axis) => quantile(places.map((place) => place[axis]), share));
     const low = corner(0.02), high = corner(0.98);
     const centre = low.map((value, axis) => (value + high[axis]) / 2);
-    this.orbit.home = facing(centre, viewpoint, RISE.room, 1.25 * length(minus(high, low)));
+    this.orbit.home = facing(centre, viewpoints[0], RISE.room, 1.1 * length(minus(high, low)));
     this.orbit.reset();
   }
 
@@ -49,7 +51,7 @@ export class Viewer {
     this.orbit.aim(facing(middle(match), viewpoint, RISE.object, 0.8 + 1.3 * match.size));
   }
 
-  /** Show a cloud with some points `marked`, and `models` as {id, match, isSelected}. */
+  /** Show a cloud with some points `marked`, and `models` as {id, match, isSelected, object_points}. */
   show(cloud, marked, models) {
     this.content = { cloud, marked, models };
     this.#refresh("traces");
@@ -74,7 +76,8 @@ export class Viewer {
       const { cloud, marked, models } = this.content;
       const [meshes] = await Promise.all([Promise.all(models.map((model) => this.#mesh(model))), loadPlotly()]);
       this.#drawn = meshes.filter(({ faces }) => faces);
-      const traces = [...this.#dots(cloud, new Set(marked)), ...this.#drawn.map(surface)];
+      const replaced = new Set(this.#drawn.flatMap(({ object_points }) => object_points));
+      const traces = [...this.#dots(cloud, new Set(marked), replaced), ...this.#drawn.map(surface)];
       await Plotly.react(this.plot, traces, layout(this.#camera()), { displayModeBar: false });
     }
     const size = stale.has("size") ? { autosize: true } : {};
@@ -98,17 +101,19 @@ export class Viewer {
     return { ...model, ...this.#meshes.get(match) };
   }
 
-  #dots({ points, greys }, marked) {
-    const places = triples(points), isMarked = (_, i) => marked.has(i), isUnmarked = (_, i) => !marked.has(i);
+  /** The marked points, and those that would hide no model. */
+  #dots({ points, greys }, marked, replaced) {
+    const places = triples(points), isMarked = (_, i) => marked.has(i);
+    const isUnmarked = (_, i) => !marked.has(i) && !replaced.has(i) && places[i][1] < this.ceiling;
     const dots = (keep, marker) => ({
       type: "scatter3d", mode: "markers", hoverinfo: "skip", ...coordinates(places.filter(keep)),
       marker: { symbol: "square", ...marker },
     });
-    const size = Math.max(this.element.clientWidth / 420, 1); // of a point, so that the cloud stays airy
+    const size = Math.max(this.element.clientWidth / 640, 0.8); // of a point, so that the cloud stays airy
     const colorscale = [[0, "#4a5160"], [1, "#e6e9ee"]];
     return [
       dots(isUnmarked, { size, color: greys.filter(isUnmarked), colorscale }),
-      dots(isMarked, { size: 1.3 * size, color: OBJECT }),
+      dots(isMarked, { size, color: OBJECT }),
     ];
   }
 
