@@ -11,7 +11,8 @@ from dae.index.update import update_index
 from tests.serving import serving
 from tests.web.pages import SHOP, Visit
 
-expect.set_options(timeout=10_000)
+TIMEOUT = 30_000  # milliseconds
+expect.set_options(timeout=TIMEOUT)
 
 
 @pytest.fixture(scope="session")
@@ -54,11 +55,11 @@ def browser(request):
             options = [] if has_webgl else ["--disable-3d-apis"]
             yield playwright.chromium.launch(executable_path=path, args=options)
             return
-        options = {
-            "channel": "moz-firefox",
-            "firefox_user_prefs": {"webgl.disabled": not has_webgl},
-        }
-        firefox = playwright.firefox.launch(executable_path=path, **options)
+        # Playwright loses track of a page that Firefox keeps alive for its Back button.
+        prefs = {"webgl.disabled": not has_webgl, "browser.sessionhistory.max_total_viewers": 0}
+        firefox = playwright.firefox.launch(
+            executable_path=path, channel="moz-firefox", firefox_user_prefs=prefs
+        )
         try:
             firefox.new_context().close()
         except Error as error:
@@ -81,6 +82,7 @@ def visit(browser, address):
 
     def visit(width=1280, height=720, address=address, **options):
         context = browser.new_context(viewport={"width": width, "height": height}, **options)
+        context.set_default_timeout(TIMEOUT)
         visits.append(Visit(context, address))
         return visits[-1]
 

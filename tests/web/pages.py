@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 
 import numpy as np
 from playwright.sync_api import expect
@@ -14,6 +15,12 @@ SHOP = {  # each file's model and colour
     f"{LONG}_1.stl": ("table/table_0003", "red"),
     f"{MARKUP}.stl": ("monitor/monitor_0001", MARKUP),
 }
+# Playwright hears of no download in Firefox, so there the file is taken on its way out.
+NOTE_DOWNLOAD = """() => {
+    window.saved = {};
+    URL.createObjectURL = (blob) => ((saved.blob = blob), "");
+    HTMLAnchorElement.prototype.click = function () { saved.name = this.download };
+}"""
 
 
 class Visit:
@@ -25,6 +32,7 @@ class Visit:
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Security" in said.text and faults.append(said))
         page.on("request", self._note)
+        self.is_chromium = context.browser.browser_type.name == "chromium"
         page.goto(address)
         self.settle()
 
@@ -84,6 +92,13 @@ class Visit:
         self[selector].select_option(option)
         return self.settle()
 
+    def type(self, selector, text, *keys):
+        self[selector].select_text()
+        self[selector].press_sequentially(text)
+        for key in keys:
+            self.page.keyboard.press(key)
+        return self.settle()
+
     def hold(self, route):
         """Keep the page's requests to a route waiting, until `release`."""
         script = """route => {
@@ -104,12 +119,21 @@ class Visit:
         return "selected" if blue > 1.5 * red else "placed" if green > 1.15 * blue else None
 
     def download(self, action):
-        with self.page.expect_download() as download:
-            self.press(action) if isinstance(action, str) else action()
-        return download.value
+        """The name and the content of the file that a button, or a function, saves."""
+        start = partial(self.press, action) if isinstance(action, str) else action
+        if self.is_chromium:
+            with self.page.expect_download() as download:
+                start()
+            return download.value.suggested_filename, download.value.path().read_bytes()
+        self.page.evaluate(NOTE_DOWNLOAD)
+        start()
+        name, content = self.page.evaluate(
+            "async () => [saved.name, (await saved.blob.bytes()).toBase64()]"
+        )
+        return name, base64.b64decode(content)
 
     def placements(self):
-        return json.loads(self.download("Download placements").path().read_text("utf-8"))
+        return json.loads(self.download("Download placements")[1])
 
     @property
     def names(self):

@@ -1,12 +1,13 @@
 """The page in headless browsers, apart from its 3-D view."""
 
+import io
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
-from playwright.sync_api import expect
+from playwright.sync_api import Locator, expect
 
 from render.camera import NYU
 from tests.serving import (
@@ -54,17 +55,19 @@ def test_from_a_dropped_frame_to_a_downloaded_scene(visit):
     assert names.evaluate_all("all => all.every((name) => name.scrollWidth <= name.clientWidth)")
     expect(tab[".match img"].last).to_have_js_property("naturalWidth", 160)
     tab[".match:has-text('panton')"].click()
-    alone = tab.settle().download("Download model")
-    assert alone.suggested_filename == "sofa_panton_model.stl.glb"
+    name, alone = tab.settle().download("Download model")
+    assert name == "sofa_panton_model.stl.glb"
 
     tab.press("Add to scene").box((435, 125), (515, 192)).press("Add to scene")
     sofa, monitor = tab.placements()
-    assert trimesh.load(alone.path(), "glb").extents == pytest.approx(sofa["dimensions"], abs=1e-4)
+    assert trimesh.load(io.BytesIO(alone), "glb").extents == pytest.approx(
+        sofa["dimensions"], abs=1e-4
+    )
     assert (sofa["columns"], monitor["columns"]) == ({"colour": "blue"}, {"colour": MARKUP})
     assert tab.facts[1:] == [f"{monitor['confidence']:.0%}", MARKUP]
     assert tab.width == pytest.approx(monitor["dimensions"][0], abs=0.005)
     tab["#with-points"].check()
-    scene = trimesh.load(tab.download("Download scene").path(), "glb")
+    scene = trimesh.load(io.BytesIO(tab.download("Download scene")[1]), "glb")
     nodes = set(scene.graph.nodes_geometry)
     assert nodes == {"1 sofa/panton/model.stl", f"2 {MONITOR_NAME}", "scan"}
     assert tab.fits_the_window() and not tab["img[src=x]"].count()
@@ -104,9 +107,7 @@ def test_everything_is_found_and_then_filtered_and_corrected(visit):
     [other] = SOFAS - {placed}
     tab.choose("#column", "colour")
     for colour in "green", SHOP[other][1]:
-        tab["#value"].fill(colour)
-        tab["#value"].press("Enter")
-        assert tab.settle()["#error"].is_visible() == (colour == "green")
+        assert tab.type("#value", colour, "Enter")["#error"].is_visible() == (colour == "green")
     meeting = {name for name, (_, own) in SHOP.items() if own == colour}
     assert set(tab[".match .name"].all_text_contents()) == meeting | {placed}
     assert tab.press(f"colour: {colour} ×")[".match"].count() == len(SHOP)
@@ -159,7 +160,7 @@ def test_a_scene_outlives_its_tab(visit, shop, monkeypatch):
     assert tab.settle().placements() == before
     tab.page.goto("about:blank")
     tab.page.go_back()
-    assert len(tab.settle().names) == 2
+    expect(tab["#placed li"]).to_have_count(2)
 
     second = Visit(tab.page.context, tab.address).add(MONITOR)
     expect(tab["#placed li"]).to_have_count(3)
@@ -194,14 +195,12 @@ def test_the_settings_that_are_shown_are_those_in_use(visit):
     tab.page.once("dialog", lambda dialog: dialog.accept())
     assert not tab.choose("#camera", "nyu").names and tab["#rooms"].is_visible()
 
-    tab.choose("#camera", "realsense")["#scale"].fill("m")
-    tab["#scale"].press("Enter")
-    tab.settle().says("#question", "implausible")
+    tab.choose("#camera", "realsense").type("#scale", "m", "Enter").says("#question", "implausible")
     assert tab["#picker"].is_hidden() and not tab.press("Cancel")["#scale"].input_value()
 
-    tab["#scale"].fill("tum")
+    tab.type("#scale", "tum")
     assert tab.click(SOFA).width < 0.7 * width  # the click that leaves the field counts
-    tab["#scale"].fill("5001")
+    tab.type("#scale", "5001")
     tab.drop({"next.png": DEPTH, "camera.json": camera_json()})
     assert tab.click(SOFA).width == width and not tab["#scale"].input_value()
 
@@ -229,7 +228,7 @@ def test_a_walk_and_a_cloud_are_furnished(visit, index, tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content)
     tab = visit()
-    if tab.page.context.browser.browser_type.name == "chromium":  # Firefox takes no faked drop
+    if tab.is_chromium:  # only there can Playwright drop a real folder
         drag = {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1}
         session = tab.page.context.new_cdp_session(tab.page)
         for step in "dragEnter", "dragOver", "drop":
@@ -268,8 +267,8 @@ def test_the_keyboard_alone_furnishes_a_scene(visit):
     assert tab.tint(ARM) == "selected"
     press_on(".match input", "ArrowRight")
     press_on("#add", "Enter")
-    listing = tab.download(lambda: press_on("#download-placements", "Enter"))
-    [placed] = json.loads(listing.path().read_text("utf-8"))
+    _, listing = tab.download(lambda: press_on("#download-placements", "Enter"))
+    [placed] = json.loads(listing)
     assert placed["model"] == tab[".match .name"].nth(1).text_content()
     press_on(".remove", "Enter", "Shift+Tab").says("#scene-empty", "Nothing added yet")
 
@@ -277,12 +276,13 @@ def test_the_keyboard_alone_furnishes_a_scene(visit):
 def test_a_phone_works_by_touch_and_goes_on_after_a_restart(visit, shop):
     with serving(shop) as address:
         tab = visit(390, 844, address, has_touch=True)
+        tap = Locator.tap if tab.is_chromium else Locator.click  # Playwright cannot tap in Firefox
         tab.drop({"room.png": DEPTH, "camera.json": camera_json()})
-        tab["#picker"].tap(position=tab.place(MONITOR))
-        tab.settle()["#add"].tap()
+        tap(tab["#picker"], position=tab.place(MONITOR))
+        tap(tab.settle()["#add"])
         assert tab.settle().names == [MONITOR_NAME] and tab.fits_the_window()
-    tab["#picker"].tap(position=tab.place(SOFA))
+    tap(tab["#picker"], position=tab.place(SOFA))
     tab.says("#error", "The server does not answer")
     with serving(shop, int(address.rpartition(":")[2])):
-        tab["#picker"].tap(position=tab.place(TABLE))
+        tap(tab["#picker"], position=tab.place(TABLE))
         assert tab.settle().press("Add to scene").names == [MONITOR_NAME, TABLE_NAME]

@@ -10,6 +10,8 @@ import { act, drawWith, set, shownRoom, state } from "./state.js";
 import { restore, save } from "./storage.js";
 import { Viewer } from "./viewer.js";
 
+const DOUBLE_CLICK = 500; // milliseconds
+
 const opening = (task) => act(task, { section: "scan", status: "Opening…" });
 const searching = (mark) => ({ section: "results", status: "Searching…", mark });
 
@@ -72,10 +74,13 @@ $("matches").onchange = ({ target }) => {
   const match = state.room.selection.matches[target.value];
   inRoom((room) => objects.choose(room, match));
 };
-$("placed").onclick = ({ target, detail: clicks }) => {
+let removedAt = -Infinity;
+$("placed").onclick = ({ target, detail: clicks, timeStamp }) => {
   const id = target.closest("li")?.dataset.id;
-  if (!id || clicks > 1) return; // a double click's second half may meet the row that has moved up
+  // A double click's second half meets the row that has moved up, and may count as a first click.
+  if (!id || clicks > 1 || (clicks && timeStamp - removedAt < DOUBLE_CLICK)) return;
   if (!target.matches(".remove")) return select(id);
+  removedAt = timeStamp;
   inRoom((room) => objects.remove(room, id));
   $("scene-title").focus();
 };
