@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import sep
 from pathlib import Path
@@ -63,11 +63,11 @@ def find_scan(root: Path, files: list[Path]) -> tuple[Path, str]:
         return _only(walks, "walks"), "walk"
     if not (scans := [file for file in files if not _is_camera(file)]):
         raise NoScan(f"{_only(files, 'camera files')}: comes without a scan")
-    clouds = [file for file in scans if is_cloud(file)]
+    clouds = set(filter(is_cloud, scans))
     images = [file for file in scans if file not in clouds]
     images = [file for file in images if not MASK_NAME.search(file.stem)] or images
     if len(images) > MOST_CANDIDATES:
-        _only(images, "images, and no walk's poses")
+        raise _several(images, "images, and no walk's poses")
     levels, refusals = {}, []
     for image in images:
         try:
@@ -103,12 +103,16 @@ def _is_camera(file: Path) -> bool:
     return suffix in DOCUMENTS or (suffix in MATRICES and file.stat().st_size <= MATRIX_BYTES)
 
 
-def _only(paths: list[Path], what: str, about: str = "") -> Path:
-    first, *others = sorted(paths)
-    if others:
-        message = f"there are {len(paths):,} {what}, such as {first} and {others[0]}; give one"
-        raise InputError(message, about)
-    return first
+def _only(paths: Collection[Path], what: str, about: str = "") -> Path:
+    if len(paths) > 1:
+        raise _several(paths, what, about)
+    return min(paths)
+
+
+def _several(paths: Collection[Path], what: str, about: str = "") -> InputError:
+    first, second, *_ = sorted(paths)
+    message = f"there are {len(paths):,} {what}, such as {first} and {second}; give one"
+    return InputError(message, about)
 
 
 def _write(upload: UploadFile, root: Path) -> Path:

@@ -193,7 +193,7 @@ function objectRow(room, object) {
 
 function drawView(room, viewer) {
   const isShown = Boolean(room) && Viewer.isPossible;
-  $("viewer").hidden = $("reset").disabled = !isShown;
+  $("viewer").hidden = $("reset").hidden = !isShown;
   $("view-empty").hidden = isShown;
   say("view-empty", Viewer.isPossible ? "The point cloud and the posed models appear here." : "The 3-D view needs WebGL.");
   if (!isShown) return;
