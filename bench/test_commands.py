@@ -16,7 +16,10 @@ from bench.workloads import GPU_BF16
 from dae import Index
 from dae.data.formats.masks import read_mask
 from dae.data.frames import read_frame
+from dae.data.scan import Frame
+from dae.data.surveys import read_survey
 from dae.index.catalogue import CATALOGUE_FILE
+from dae.scene import furnish
 from dae.support.storage import pack, unpack
 
 MANY = 50_000
@@ -87,6 +90,26 @@ def test_query(race, run, examples, tmp_path, count):
         lambda: [index.query(*example) for example in examples],
         per=len(examples),
         limit=0.1 if count else 0.08,
+    )
+
+
+def test_scene_of_a_frame(race, run, examples):
+    index = Index.open(run)
+    race(
+        "A warm scene from a 640x480 frame, with no prompt",
+        lambda: [furnish(index, Frame(depth, camera)) for depth, _, camera in examples],
+        per=len(examples),
+        limit=1.5,
+    )
+
+
+def test_scene_of_a_cloud(race, run, real_data):
+    index, flat = Index.open(run), real_data / "room" / "flat.ply"
+    race(
+        "A warm scene from a flat's cloud",
+        lambda: furnish(index, read_survey(flat)),
+        limit=20,
+        rounds=1,
     )
 
 
