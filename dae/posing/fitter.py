@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dae.data.formats.depth import FARTHEST_METRES
 from dae.data.scan import Scan
 from dae.geometry.axes import yaw_of_points
 from dae.geometry.noise import roughness
@@ -67,6 +68,7 @@ class Fitter:
         )
         tolerance = SENSOR_NOISE._replace(constant=min(SENSOR_NOISE.constant, 3 * noise))
         projection, normals = self.camera.matrix @ self.to_camera, self._normals(depth)
+        depth[np.signbit(scan.depth[rows, columns])] = FARTHEST_METRES  # see `in_metres`
         self.evidence = evidence_of(
             depth, projection, self.pixels, int(sure), normals, tolerance, setting
         )

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from dae.data.frames import checked_scan
 from dae.data.scan import Scan
 from dae.geometry.noise import roughness
 from dae.posing.fitter import Fitter
@@ -85,3 +86,12 @@ print(len(align._search.signatures), len(compare._compare.signatures))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "1 1\n", done.stderr
+
+
+def test_a_far_plane_shows_empty_space_and_a_hole_does_not():
+    mask = np.zeros((NYU.height, NYU.width), bool)
+    mask[200:260, 300:360] = True
+    for background, seen_through in (1000.0, True), (20.0, True), (0.0, False), (np.nan, False):
+        scan = checked_scan(np.where(mask, 2.0, background), mask, NYU, "m")
+        assert not scan.depth[~mask].any()
+        assert (Fitter(scan).evidence.depth > 10).any() == seen_through

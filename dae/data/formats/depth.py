@@ -22,6 +22,7 @@ NAMED_SCALES = {"m": 1.0, "cm": 100.0, "mm": 1000.0, "tum": 5000.0, SUN: 1000.0}
 PLAUSIBLE_METRES = (0.1, 10.0)  # for the median depth of a frame, from a close-up to a hall
 FARTHEST_METRES = 60.0  # beyond it lie only markers for "no reading"
 FAR_PLANE = 0.99  # of the largest value: from here on, values may be a renderer's background
+FAR_SHARE = 0.01  # of the pixels: so many at the very largest value are such a background
 FEWEST_READINGS, SAMPLED_READINGS = 50, 4096
 OWN_IMAGE = "give the sensor's own 16-bit or float image"
 
@@ -98,14 +99,21 @@ def settle_scale(
 
 
 def in_metres(stored: np.ndarray, scale: DepthScale) -> np.ndarray:
-    """Depth (H, W) in float32 metres for a settled scale, with 0 where there is no reading."""
+    """Depth (H, W) in float32 metres for a settled scale, with 0 where there is no reading.
+
+    A renderer's far plane is no reading either, but it shows empty space. It becomes -0, which
+    equals 0 to all but `np.signbit`.
+    """
     with np.errstate(all="ignore"):
         depth = (_unrotate(stored) if scale == SUN else stored).astype(np.float32, order="C")
-        depth[~np.isfinite(depth) | (depth <= 0) | (depth == SATURATED)] = 0
+        depth[~np.isfinite(depth) | (depth < 0) | (depth == SATURATED)] = 0
         depth /= np.float32(units_per_metre(scale))
+    background = depth == depth.max()
     depth[depth > FARTHEST_METRES] = 0
-    if (farthest := depth.max()) >= PLAUSIBLE_METRES[1] and (depth == farthest).mean() > 0.01:
-        depth[depth == farthest] = 0  # a far plane
+    if stored.dtype.kind == "f" and not depth[background].any() and background.mean() > FAR_SHARE:
+        depth[background & (stored > 0) & np.isfinite(stored) & (stored != SATURATED)] = -0.0
+    if (farthest := depth.max()) >= PLAUSIBLE_METRES[1] and (depth == farthest).mean() > FAR_SHARE:
+        depth[depth == farthest] = -0.0
     return depth
 
 
