@@ -36,6 +36,7 @@ from dae.support.progress import track
 
 STEPS_A_FRAME, MOST_FRAMES = 5, 1000  # a longer run learns from more frames
 SIMULATED = 0.25  # built-in frames for each of those, since only they label every kind of thing
+MOST_SIMULATED = 150  # they take time to make
 CLICKS, STRAY_CLICKS = 6, 12  # on each object, and on none
 SHARE_OF_CLICK, SHARE_OF_BOX = 0.15, 0.5  # of their rows of cues are kept
 HIDDEN, BATCH, SOLVER = (96, 32), 512, AdaDelta(0.95, 1e-6, 1e-4)
@@ -61,8 +62,11 @@ class Lessons:
     def __init__(self, data: TrainingData, steps: int, seed: int) -> None:
         self.classes, self.steps, self.seed = data.classes, steps, seed
         count = min(max(steps // STEPS_A_FRAME, 4), MOST_FRAMES)
+        if data.scans.read_whole:  # they are built in themselves
+            self.frames = _spread(data.scans, min(count, MOST_SIMULATED))
+            return
         self.frames = _spread(data.scans, count)
-        more = max(round(SIMULATED * count), count // 2 - len(self.frames))
+        more = min(max(round(SIMULATED * count), count - len(self.frames)), MOST_SIMULATED)
         self.frames += _spread(builtin_scans(more, 0, seed=seed + 1), more)
 
     def tie_network(self, ops: Backend) -> Stack:
