@@ -67,7 +67,7 @@ def test_the_seed_decides_and_arch_is_honoured(unbroken, tmp_path):
 
 def test_ctrl_c_saves_and_resume_ends_as_an_unbroken_run(unbroken, tmp_path, monkeypatch):
     def note(trainer):
-        if trainer.steps == 100:
+        if trainer.steps == 100 and trainer.checkpoint:
             signal.raise_signal(signal.SIGINT)
         return ""
 

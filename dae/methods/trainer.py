@@ -40,6 +40,7 @@ class Task:
     real: np.ndarray
     enough: float | None = None
     validate: Callable[[], float] | None = None
+    title: str = "training"
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Trainer:
         if self.checkpoint and self.checkpoint.exists():
             best = self._resume(task, self.checkpoint)
         saved = monotonic()
-        with progress("training", total) as show, _deferred_interrupt() as interrupted:
+        with progress(task.title, total) as show, _deferred_interrupt() as interrupted:
             while self.steps < total and not self._can_stop(task):
                 started, chunk = monotonic(), slice(self.steps, self.steps + CHUNK)
                 figures = ops.train(task.step, Schedule(*(a[chunk] for a in task.schedule)))
@@ -72,7 +73,7 @@ class Trainer:
                     self._save(task, best)
                     saved = monotonic()
                 if interrupted.is_set():
-                    raise KeyboardInterrupt(f"Step {self.steps} is saved.")
+                    raise KeyboardInterrupt(f"Step {self.steps} is saved." * bool(self.checkpoint))
         if best:
             _write(task.stacks, best)
 

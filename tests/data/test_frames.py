@@ -128,7 +128,7 @@ def test_the_command_line_finds_the_camera(tmp_path, recwarn, place):
     (tmp_path / "depth").mkdir()
     (tmp_path / "depth" / "a.png").write_bytes(picture(MILLIMETRES))
     parser = ArgumentParser()
-    add_frame_options(parser)
+    add_frame_options(parser, "a depth image")
     argv = [str(tmp_path / "depth" / "a.png")]
     with refused(r"intrinsics are not known\. --camera"):
         load_frame(parser.parse_args(argv))
@@ -198,7 +198,7 @@ def test_a_kinect_v2_is_unmirrored_with_its_masks(tmp_path):
     np.save(tmp_path / "d.npy", depth[:, ::-1])
     np.save(tmp_path / "m.npy", mask[:, ::-1])
     parser = ArgumentParser()
-    add_frame_options(parser)
+    add_frame_options(parser, "a depth image")
     add_mask_options(parser)
     argv = [f"{tmp_path}/d.npy", f"--mask={tmp_path}/m.npy", "--camera=kinect2"]
     with pytest.warns(InputWarning, match="flipped left to right"):

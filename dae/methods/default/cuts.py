@@ -86,8 +86,9 @@ class Lessons:
         batches = rng.integers(len(rows), size=(2 * self.steps, BATCH))
         rates = np.linspace(1, 0, len(batches), endpoint=False)
         schedule = make_schedule(batches, meanings, rates, rng)
-        task = Task({"ties": network}, step, ["ties"], schedule, np.ones(batches.shape, bool))
-        Trainer(self.seed).train(task)
+        real = np.ones(batches.shape, bool)
+        task = Task({"ties": network}, step, ["loss"], schedule, real, title="learning to cut")
+        Trainer(self.seed).train(task)  # it is quick and seeded, so a resumed run just repeats it
         return network
 
     def examples(self, ties: Callable[[np.ndarray], np.ndarray]) -> list[Examples]:
