@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -29,6 +30,9 @@ def builtin_run(tmp_path_factory, private_cache):
     """A short run of the default method on built-in data. Tests share it, and never change it."""
     from dae.run import Request, train
 
-    folder = tmp_path_factory.mktemp("runs") / "dae"
-    train(Request(settings={"steps": 400, "views": 32, "copies": 4}), folder, "cpu")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "runs" / "dae"
+    with FileLock(folder.parent.with_suffix(".lock")):  # one worker trains it for all
+        if not folder.exists():
+            train(Request(settings={"steps": 400, "views": 32, "copies": 4}), folder, "cpu")
     return folder

@@ -20,7 +20,7 @@ from dae.support.storage import load_tensors
 from tests.commands import dae, start, write_mesh, write_scan
 
 TINY = "--arch 16-8/8 --categories chair,bed --steps 200 --set views=8 --set copies=2 --device cpu"
-TINY = [*TINY.split(), "--renderer", "cpu"]
+TINY = [*TINY.split(), "--renderer", "cpu", "--set", "cut_share=0"]
 
 
 def weights(run):
@@ -65,9 +65,20 @@ def test_the_seed_decides_and_arch_is_honoured(unbroken, tmp_path):
     assert first.shape == (16, 8) and not np.allclose(first, other)
 
 
+def test_learning_to_cut_repeats_exactly_and_finding_needs_it(unbroken, scans, tmp_path):
+    for name in "one", "other":
+        cutting = "--steps", 2, "--set", "cut_share=0.3", "--scans", scans
+        assert dae("train", *TINY, *cutting, "--out", tmp_path / name).status == 0
+    assert "ties.0.weights" in weights(tmp_path / "one")
+    assert_same_run(tmp_path / "one", tmp_path / "other")
+    assert "mask AP" in dae("evaluate", tmp_path / "one", "--prompt", "none").out
+    refused = dae("scene", unbroken, scans / "depth" / "0.png", "--out", tmp_path / "room.glb")
+    assert "has not learnt to find objects" in refused.err and "--click" in refused.err
+
+
 def test_ctrl_c_saves_and_resume_ends_as_an_unbroken_run(unbroken, tmp_path, monkeypatch):
     def note(trainer):
-        if trainer.steps == 100 and trainer.checkpoint:
+        if trainer.steps == 100:
             signal.raise_signal(signal.SIGINT)
         return ""
 

@@ -62,7 +62,7 @@ class Lessons:
     def __init__(self, data: TrainingData, steps: int, seed: int) -> None:
         self.classes, self.steps, self.seed = data.classes, steps, seed
         count = min(max(steps // STEPS_A_FRAME, 4), MOST_FRAMES)
-        if data.scans.read_whole:  # they are built in themselves
+        if len(data.scans) and data.scans.read_whole:  # they are built in themselves
             self.frames = _spread(data.scans, min(count, MOST_SIMULATED))
             return
         self.frames = _spread(data.scans, count)

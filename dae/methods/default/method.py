@@ -134,14 +134,15 @@ class Default(AutoencoderMethod):
 
     def pool(self, data: "TrainingData", seed: int) -> tuple[Pool, dict[str, Stance]]:
         """Learn to cut frames, and then `make_pool` with those cuts."""
-        from dae.methods.default.cuts import Lessons
+        from dae.methods.default.cuts import Examples, Lessons
         from dae.methods.default.pool import make_pool
 
-        cuts = []
-        if self.settings.cuts:
+        def make_cuts() -> list[Examples]:
             lessons = Lessons(data, self.settings.steps, seed)
             self.keep("ties", lessons.tie_network(self.ops))
-            cuts = lessons.examples(self._ties())
+            return lessons.examples(self._ties())
+
+        cuts = make_cuts if self.settings.cuts else list
         return make_pool(data, self.settings, seed, self.renderer, cuts)
 
     def fit_network(

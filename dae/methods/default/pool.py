@@ -1,6 +1,6 @@
 """What the default method trains on: rough views with their clean originals, and real scans."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -60,12 +60,13 @@ def make_pool(
     settings: DefaultSettings,
     seed: int,
     renderer: str,
-    cuts: Sequence[Examples] = (),
+    make_cuts: Callable[[], list[Examples]] = list,
 ) -> tuple[Pool, dict[str, Stance]]:
     """The training images, and each class's stance. Things of no known class get the last label."""
     crops = list(data.scans.map(lambda scan, _: own_crop(scan)))
     scan_labels = [record.label for record in data.scans.records]
     sizes = class_sizes(data.models, crops, scan_labels, settings.sizes)
+    cuts = make_cuts()  # which takes a while, so a bad size is refused first
     meshes, sets, copies = _affordable(settings, len(data.models), len(crops))
     models = [data.models[i * len(data.models) // meshes] for i in range(meshes)]
     others = max(FEWEST_OTHERS, round(OTHERS * meshes * sets / OTHER_SETS))
