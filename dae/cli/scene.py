@@ -19,6 +19,8 @@ from dae.cli.options import add_device, add_force, add_scale, add_where
 if TYPE_CHECKING:
     from dae.scene import Scene
 
+WALK_FILES = "camera.json", "depth/*", "pose/*", "*.depth.*", "*.pose.*"
+
 
 class Outputs(NamedTuple):
     """The files of one scene."""
@@ -70,7 +72,8 @@ def _one_scan(arguments: Namespace) -> None:
     scan, outputs = arguments.depth, Outputs.named(arguments.out, arguments.picture)
     if arguments.out.suffix.lower() != ".glb":
         raise ValueError(f"{arguments.out}: --out must end in .glb")
-    _check(arguments, [outputs], [*scan.rglob("*"), arguments.instances])
+    of_walk = [path for pattern in WALK_FILES for path in scan.glob(pattern)]
+    _check(arguments, [outputs], [*of_walk, arguments.instances])
     if scan.is_dir() or is_cloud(scan):
         refuse_options(arguments, "a walk" if scan.is_dir() else "a cloud")
         index, given = open_index(arguments), (arguments.camera, arguments.depth_scale)

@@ -27,6 +27,7 @@ EXPLAINS, ROUGH = (
     0.03,
 )  # the largest fit error, as a share of the thing's size, or in metres...
 STRANGER_FITS = 0.012  # ...and that share for another kind, whose match must not be poor either
+PLAUSIBLE = 0.5  # of the likeliest class's probability, for another class to be allowed
 RUNNERS_UP = 4  # matches of a thing that may take its place
 EMPTY, EMPTY_COST = 0.35, 3.0  # the most of a model in seen-empty space, and that share's price
 INSIDE = 0.25  # the most of a model's surface that may lie inside another
@@ -62,7 +63,7 @@ def furnish(
             points = thing.points(survey)
             if any(solid.holds(points, NEAR) > PART_OF for solid in solids):
                 continue
-            offered = _explaining(index, survey, thing, offered)
+            offered = _explaining(index, survey, thing, result)
         free = (m for m in offered if _is_free(_solid(index, survey, m), solids))
         if match := next(free, None if masks is None else result.matches[0]):
             matches[number] = match
@@ -119,10 +120,13 @@ def _worth_fitting(index: Index, survey: Survey) -> list[Thing]:
     return known + strangers[: STRANGERS * (1 + len(survey.frames) // 10)]
 
 
-def _explaining(index: Index, survey: Survey, thing: Thing, matches: list[Match]) -> list[Match]:
-    """Those that fit a thing and are of no other class, best first once every camera has a say."""
-    others = set(index.method.classes) - {thing.label}
-    matches = [match for match in matches if match.label not in others]
+def _explaining(index: Index, survey: Survey, thing: Thing, result: Result) -> list[Match]:
+    """Those that fit a thing and are of no unlikely class, best first by all the cameras."""
+    chances = result.probabilities
+    least = PLAUSIBLE * max(chances.values()) if thing.label else np.inf
+    matches = [
+        m for m in result.matches if m.label == thing.label or chances.get(m.label, np.inf) >= least
+    ]
     size = float(np.linalg.norm(np.ptp(thing.points(survey), axis=0)))
     limit = 100 * (max(EXPLAINS * size, ROUGH) if thing.label else STRANGER_FITS * size)
     matches = [match for match in matches if thing.label or not match.poor_fit]

@@ -33,11 +33,11 @@ def point_cloud(seen: Frame | Survey, most: int) -> tuple[np.ndarray, np.ndarray
 
     A frame's are its readings on its `point_grid`.
     """
-    if not (frame := survey_of(seen).only_frame):
-        points = survey_of(seen).points
-        points = points[np.random.default_rng(0).permutation(len(points))[:most]]
+    survey = survey_of(seen)
+    if not (frame := survey.only_frame):
+        points = survey.points[np.random.default_rng(0).permutation(len(survey.points))[:most]]
         return transform(Y_UP, points), np.interp(points[:, 2], *GREYS).astype(np.uint8)
     grid = point_grid(frame, most)
     depth, camera = frame.depth[grid], frame.camera.window(*grid)
-    places = transform(to_scene(seen), camera.back_project(depth)[depth > 0])
+    places = transform(to_scene(survey) @ survey.poses[0], camera.back_project(depth)[depth > 0])
     return places, shaded_frame(depth, camera)[depth > 0, 0].astype(np.uint8)

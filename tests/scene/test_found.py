@@ -105,6 +105,18 @@ def test_a_walk_places_each_object_once_in_its_own_world(builtin_run, index, roo
     assert "takes no --click" in dae("scene", builtin_run, walk, *out, "--click", "1,1").err
 
 
+def test_a_walk_of_one_frame_may_keep_its_scene_beside_it(builtin_run, index, room, tmp_path):
+    walk = write_frames(tmp_path, room, POSES[:1])
+    (walk / "pose").mkdir()
+    np.savetxt(walk / "pose" / "0.txt", WORLD @ POSES[0])
+    for _ in range(2):
+        outcome = dae("scene", builtin_run, walk, "--out", walk / "room.glb", "--points", "--json")
+        check(outcome.json, index, WORLD)
+    heights = trimesh.load(walk / "room.glb").geometry["scan"].vertices[:, 1]
+    assert abs(np.quantile(heights, 0.05)) < 0.03
+    assert "is an input" in dae("scene", builtin_run, walk, "--out", walk / "camera.glb").err
+
+
 def test_a_cloud_needs_its_unit_unless_it_is_the_metre(builtin_run, index, room, tmp_path):
     np.save(tmp_path / "room.npy", 100 * transform(WORLD, samples(room, 60_000)))
     start = ["scene", builtin_run, tmp_path / "room.npy", "--out", tmp_path / "room.glb", "--json"]
