@@ -6,7 +6,8 @@ ADVICE = {
     "nyu, tum, kinect2 and realsense",
     "categories": "Check --categories",
     "classes": "To search meshes that have no classes, use `dae index`",
-    "cloud_units": "--scan-units m|cm|mm|in gives a cloud's unit",
+    "cloud_units": "--scan-units m|cm|mm|in gives a cloud's unit. `dae scene` takes a room, "
+    "and `dae query` one object",
     "damaged_model": "`dae index` with its meshes mends an index, and makes a new one from a run",
     "depth_scale": "--depth-scale, or depth_scale in camera.json, is the stored units per metre: "
     "1000 for millimetres, 1 for metres, tum (5000), or sunrgbd (rotated bits)",
