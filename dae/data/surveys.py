@@ -11,6 +11,7 @@ from dae.data.formats.cameras import CameraSpec
 from dae.data.formats.clouds import Cloud, read_cloud
 from dae.data.formats.depth import DepthScale
 from dae.data.formats.pixels import Source, source_name
+from dae.data.lengths import METRES
 from dae.data.scan import Frame, unit_up
 from dae.data.standpoints import CAMERA, Surfels, choose_views, standing
 from dae.data.survey import FARTHEST, SPACING, Survey
@@ -22,11 +23,11 @@ from dae.geometry.tolerance import NEXT_CELL
 from dae.geometry.voxels import tangent_planes, voxel_means
 from dae.support.errors import InputError
 from dae.support.parallel import thread_map
-from render.camera import Camera, transform
+from render.camera import Camera, placement, transform
 from render.mesh import Mesh
 from render.raster import rasterise
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}  # in each unit
+UNITS = METRES | {"ft": 0.3048}  # metres in each
 ROOM_SIDES = 0.5, 7.0  # metres: a room's middle side is above the one, its least below the other
 OBJECT_SIZES = 0.02, 6.0  # metres across
 LONGEST = 200.0  # metres, of a room whose unit is given
@@ -104,7 +105,7 @@ def cloud_survey(
     normals = axes[:, :, 0]
     direction = upright.find_up(points, normals) if up is None else unit_up(up)
     to_room = upright.to_room(points + middle, normals, direction)
-    centred_to_room = to_room @ _shift(middle)
+    centred_to_room = to_room @ placement(position=tuple(middle))
     points = transform(centred_to_room, points)
     in_room = choose_views(points)
     if cloud.faces is None:
@@ -148,7 +149,10 @@ def object_surveys(
             ]
         )
         depths = rasterise(mesh, np.linalg.inv(in_room) @ centred_to_room, CAMERA)
-        to_room, own = centred_to_room @ _shift(-middle), transform(centred_to_room, points)
+        to_room, own = (
+            centred_to_room @ placement(position=tuple(-middle)),
+            transform(centred_to_room, points),
+        )
         images = [(depth, CAMERA) for depth in depths]
         surveys.append(Survey.grounded(images, np.linalg.inv(to_room) @ in_room, to_room, own))
     return surveys
@@ -167,8 +171,8 @@ def _centred(
     cloud: Cloud | ArrayLike, units: str | None, name: str
 ) -> tuple[Cloud, np.ndarray, np.ndarray]:
     """A cloud in metres around its middle, that middle, and the sorted sides (3,) of its box."""
-    if units is not None and units not in METRES:
-        raise InputError(f"the units are one of {', '.join(METRES)}, not {units!r}", "cloud_units")
+    if units is not None and units not in UNITS:
+        raise InputError(f"the units are one of {', '.join(UNITS)}, not {units!r}", "cloud_units")
     if not isinstance(cloud, Cloud):
         points = np.asarray(cloud, float)
         if points.ndim != 2 or points.shape[1] != 3:
@@ -178,7 +182,7 @@ def _centred(
         raise ValueError(
             f"{name}: has {len(cloud.points)} points; a scan has {FEWEST_POINTS} or more"
         )
-    some, scale = cloud.points[:: len(cloud.points) // upright.SAMPLE + 1], METRES[units or "m"]
+    some, scale = cloud.points[:: len(cloud.points) // upright.SAMPLE + 1], UNITS[units or "m"]
     middle = np.median(some, axis=0)
     own = np.linalg.eigh(np.cov(some.T))[1]
     trim = upright.STRAYS * (cloud.faces is None)
@@ -209,9 +213,3 @@ def _thinned(cloud: Cloud, spacing: float, name: str) -> np.ndarray:
     if len(points := voxel_means(points, spacing)) > MOST_POINTS:
         raise ValueError(too_large)
     return points
-
-
-def _shift(offset: np.ndarray) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, 3] = offset
-    return matrix

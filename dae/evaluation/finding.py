@@ -10,7 +10,6 @@ from dae.index import Index
 from dae.scene import furnish
 from dae.segment import overlap
 from dae.segment.things import find_in_frame
-from dae.support.errors import InputError
 from dae.support.parallel import thread_map
 from dae.support.progress import track
 
@@ -35,8 +34,7 @@ class Verdict(NamedTuple):
 
 def evaluate_finding(index: Index, scans: ScanSet) -> dict[str, Any]:
     """The figures on all frames of `scans`, over the classes that the method knows."""
-    if not (finder := index.method.finder):
-        raise InputError(f"{index.folder}: its method has not learnt to find objects", "finding")
+    finder = index.finder
 
     def judge(read: Callable[[], FrameTruth]) -> tuple[list[str], list[list[Verdict]]]:
         truth = read()

@@ -34,6 +34,10 @@ class Patches(NamedTuple):
     lengths: np.ndarray  # (E,) in cells
     gaps: np.ndarray  # (E,): the mean step across a border, in cell widths
 
+    def pixel_counts(self, part: np.ndarray | tuple[slice, slice] = np.s_[:, :]) -> np.ndarray:
+        """How many pixels (P,) each patch has: in all, under a mask, or in a window."""
+        return np.bincount(self.labels[part].ravel() + 1, minlength=len(self.cells) + 1)[1:]
+
 
 def split_into_patches(full: np.ndarray, full_camera: Camera, ground: Ground) -> Patches:
     """Group the pixels of a depth frame (H, W) into patches that follow its edges and creases."""

@@ -28,6 +28,7 @@ from dae.posing import shape_of
 from dae.posing.cascade import SHORTLIST, TUMBLED, Cascade, Fit
 from dae.posing.fitter import Fitter
 from dae.posing.joint import View, best_together
+from dae.segment.finder import Finder
 from dae.support.errors import InputError
 from render.collection import Collection
 from render.mesh import Mesh, Model
@@ -179,6 +180,13 @@ class Index:
         i = self.places[name]
         size = float(self._measures.true[i]) or None
         return Model(name, self.labels[i], self._mesh(i), self._from_file[i], size)
+
+    @property
+    def finder(self) -> Finder:
+        """The method's. It is an error if the method has none."""
+        if not (finder := self.method.finder):
+            raise InputError(f"{self.folder}: its method has not learnt to find objects", "finding")
+        return finder
 
     def samples(self, name: str) -> np.ndarray:
         """Points (N, 3) spread over the surface of a model's unit mesh."""

@@ -15,18 +15,15 @@ from dae.scene.placed import Scene
 from dae.scene.solids import Solid
 from dae.segment.fusion import MOST_VIEWS, find_things
 from dae.segment.things import Thing
-from dae.support.errors import InputError
 from dae.support.parallel import thread_map
 from render.camera import placement, transform
 
-# These were chosen on validation rooms, and on simulated walks.
+# FOUND, EXPLAINS and EMPTY were compared on validation rooms. The others are judgements.
 FOUND = 0.35  # the chance from which a thing of a known class is fitted
 STRANGE, STRANGERS = 0.03, 3  # the same for other kinds, and how many of those for each ten frames
-EXPLAINS, ROUGH = (
-    0.05,
-    0.03,
-)  # the largest fit error, as a share of the thing's size, or in metres...
-STRANGER_FITS = 0.012  # ...and that share for another kind, whose match must not be poor either
+EXPLAINS = 0.05  # the largest fit error, as a share of the thing's size...
+ROUGH = 0.03  # ...though this many metres are always allowed
+STRANGER_FITS = 0.012  # that share for another kind, whose match must not be poor either
 PLAUSIBLE = 0.5  # of the likeliest class's probability, for another class to be allowed
 RUNNERS_UP = 4  # matches of a thing that may take its place
 EMPTY, EMPTY_COST = 0.35, 3.0  # the most of a model in seen-empty space, and that share's price
@@ -112,9 +109,7 @@ def search_points(
 
 
 def _worth_fitting(index: Index, survey: Survey) -> list[Thing]:
-    if not (finder := index.method.finder):
-        raise InputError(f"{index.folder}: its method has not learnt to find objects", "finding")
-    things = find_things(survey, finder)
+    things = find_things(survey, index.finder)
     strangers = [t for t in things if not t.label and t.chance >= STRANGE]
     known = [t for t in things if t.label and t.chance >= FOUND]
     return known + strangers[: STRANGERS * (1 + len(survey.frames) // 10)]

@@ -89,7 +89,7 @@ def unshunned(graph: Graph, clicked: Sequence[int], shunned: Sequence[int]) -> n
 def box_score(graph: Graph, box: Box, clicked: Sequence[int]) -> np.ndarray:
     """The log heat (P,) of the object that fills a box: about 0 at its core, and -inf outside."""
     patches, spread = graph.patches, spreader(graph, BOX_REACH)
-    in_box, inside = _pixel_counts(patches, box), share_inside(patches, box)
+    in_box, inside = patches.pixel_counts(box.window), share_inside(patches, box)
 
     # The object ends at the box, while what is behind or before it carries on outside. So the
     # share of a patch's surroundings that lies inside tells which it belongs to.
@@ -110,13 +110,7 @@ def box_score(graph: Graph, box: Box, clicked: Sequence[int]) -> np.ndarray:
 
 def share_inside(patches: Patches, box: Box) -> np.ndarray:
     """The share (P,) of each patch that lies in a box."""
-    return _pixel_counts(patches, box) / np.maximum(_pixel_counts(patches), 1)
-
-
-def _pixel_counts(patches: Patches, box: Box | None = None) -> np.ndarray:
-    """How many pixels (P,) each patch has in a box, or in all."""
-    labels = patches.labels[box.window] if box else patches.labels
-    return np.bincount(labels[labels >= 0], minlength=len(patches.cells))
+    return patches.pixel_counts(box.window) / np.maximum(patches.pixel_counts(), 1)
 
 
 def _centred(patches: Patches, box: Box) -> np.ndarray:

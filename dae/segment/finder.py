@@ -73,7 +73,7 @@ def every_cut(frame: Frame, ties: Callable[[np.ndarray], np.ndarray]) -> tuple[G
     if not len(seeds := seeds_of(graph)):
         return graph, Cuts(np.zeros((0, len(graph.floor)), bool), np.zeros(0))
     cuts = learnt_cuts(graph, Terrain(graph).of_clicks(seeds), len(seeds), ties)
-    pixels = pixel_counts(frame)
+    pixels = frame.patches.pixel_counts()
     large = np.flatnonzero(cuts.patches @ pixels >= SMALLEST * frame.depth.size)
     alike = overlaps(cuts.patches[large], cuts.patches[large], pixels) > ALIKE
     kept, covered = [], np.zeros(len(large), bool)
@@ -109,14 +109,8 @@ def mask_of(cut: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.append(cut, False).take(labels)
 
 
-def pixel_counts(frame: Frame, mask: np.ndarray | None = None) -> np.ndarray:
-    """How many pixels (P,) each patch has, in all or under a mask."""
-    labels = frame.patches.labels if mask is None else frame.patches.labels[mask]
-    counts = np.bincount(labels.ravel() + 1, minlength=len(frame.patches.cells) + 1)
-    return counts[1:].astype(np.float32)
-
-
 def overlaps(some: np.ndarray, others: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """The IoU (K, L) of cuts (K, P) and (L, P). Either may hold shares of patches."""
+    pixels = pixels.astype(np.float32)
     shared = (some * pixels) @ others.T.astype(np.float32)
     return shared / np.maximum((some @ pixels)[:, None] + others @ pixels - shared, 1)

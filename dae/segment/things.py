@@ -7,7 +7,7 @@ import numpy as np
 
 from dae.data.scan import Frame, Scan
 from dae.data.survey import Survey
-from dae.segment.finder import Finder, every_cut, mask_of, overlaps, pixel_counts, scans_of
+from dae.segment.finder import Finder, every_cut, mask_of, overlaps, scans_of
 from dae.segment.graph import Graph
 from render.camera import transform
 
@@ -69,7 +69,7 @@ def sightings(frame: Frame, finder: Finder) -> Sightings:
         return none
     chances = finder.chances(scans_of(frame, cuts)) * on_object[:, None]
     chances[:, -1] = np.maximum(chances[:, -1], _standing_free(graph, cuts))
-    kept = distinct(cuts, chances.max(axis=1), pixel_counts(frame))
+    kept = distinct(cuts, chances.max(axis=1), frame.patches.pixel_counts())
     return Sightings(cuts[kept], chances[kept])
 
 

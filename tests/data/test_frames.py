@@ -148,6 +148,12 @@ def test_a_close_up_or_a_hall_is_read_without_a_warning(recwarn, metres, scale):
     assert np.median(depth) == pytest.approx(metres, abs=0.002) and not recwarn
 
 
+def test_a_close_up_with_its_unit_given_is_read_without_a_warning(recwarn):
+    close = (MILLIMETRES * (150 / np.median(MILLIMETRES))).astype(np.uint16)
+    depth, _ = read_frame(upload(picture(close)), upload(camera_json()), "mm")
+    assert np.median(depth) == pytest.approx(0.15, abs=0.002) and not recwarn
+
+
 def test_real_frames_draw_no_warning(real_data, recwarn):
     files = [path for part in ("raw", "tabletop") for path in real_data.glob(f"{part}/*_depth.png")]
     for path in files:

@@ -47,6 +47,7 @@ def test_models_stand_where_they_are_placed_and_a_click_selects_one(tab, shop):
     for placed in sofa, table:  # the one that is not selected is green
         pixels = np.asarray(Image.open(io.BytesIO(tab["#viewer"].screenshot())), int)
         inwards = distance_transform_edt(pixels[..., 1] > pixels[..., [0, 2]].max(axis=2) + 15)
+        assert inwards.max() > 2  # the model is in view
         y, x = np.unravel_index(inwards.argmax(), inwards.shape)
         tab["#viewer"].click(position={"x": int(x), "y": int(y)})
         tab.settle().says(".select[aria-pressed=true]", placed["model"])

@@ -26,7 +26,6 @@ from dae.segment.finder import (
     NO_OBJECT,
     every_cut,
     overlaps,
-    pixel_counts,
     scans_of,
     seeds_of,
 )
@@ -112,8 +111,8 @@ def _spread(scans: ScanSet, count: int) -> list[Callable[[], FrameTruth]]:
 
 def _shares(truth: FrameTruth) -> np.ndarray:
     """The share (N, P) of each patch that each object has."""
-    counts = [pixel_counts(truth.frame, mask) for mask in truth.masks]
-    return np.array(counts) / np.maximum(pixel_counts(truth.frame), 1)
+    counts = [truth.frame.patches.pixel_counts(mask) for mask in truth.masks]
+    return (np.array(counts) / np.maximum(truth.frame.patches.pixel_counts(), 1)).astype(np.float32)
 
 
 def _tie_rows(
@@ -154,7 +153,7 @@ def _examples(
 ) -> Examples:
     frame = truth.frame
     cuts = every_cut(frame, ties)[1].patches
-    ious = overlaps(cuts, _shares(truth), pixel_counts(frame))
+    ious = overlaps(cuts, _shares(truth), frame.patches.pixel_counts())
     nearest, wholeness = labels[ious.argmax(axis=1)], np.interp(ious.max(axis=1), WHOLE, (0, 1))
     good = rng.permutation(np.flatnonzero((wholeness > 0) & (nearest != UNKNOWN)))[:MOST_GOOD]
     kept = np.append(good, rng.permutation(np.flatnonzero(wholeness == 0))[:MOST_BAD])
