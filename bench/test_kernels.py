@@ -161,7 +161,7 @@ def test_sigmoid_cross_entropy(bench):
     theirs = bench.meet("sigmoid_cross_entropy", rest=[*matrices, np.zeros(BATCH, np.float32)])
 
     def ours(tick, logits, target):
-        return bench.ops.sigmoid_cross_entropy(logits, target, 1.0)[1]
+        return bench.ops.reconstruction_loss(logits, target, 1.0, "cross_entropy")[1]
 
     bench.check(bench.see(ours, matrices, PIXELS), theirs)
     bench.time(f"Sigmoid cross-entropy, {PIXELS:,}", ours, matrices, 0, 4 * IMAGE_BYTES)

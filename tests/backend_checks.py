@@ -9,13 +9,13 @@ A tolerance is the error allowed, as a share of the largest expected value.
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Contrast, Design, Layer, Schedule, Stack
 
 REFERENCE = Backend(np.float64)
-ACTIVATIONS = ["linear", "sigmoid", "relu"]
 WEIGHT = 0.37  # an odd loss weight shows a missing scale
 
 # (B, I, O): below, at and just past the usual tile sizes, and large enough for several threads
@@ -27,6 +27,7 @@ DESIGNS = {
     "code": replace(_SMOOTH, reads="code", activation="relu", dropout=0.1, smoothing=0.1),
     "unsupervised": replace(_SMOOTH, arch=Arch.parse("40-9/"), reads="none"),
     "no decoder": replace(_SMOOTH, arch=Arch.parse("40-9"), dropout=0.0),
+    "second code": replace(_SMOOTH, classifier=(12, 3), second_code=True),
     "contrast": replace(_SMOOTH, reads="code", denoises=True, contrast=Contrast(6, 2, 0.8, 0.2)),
 }
 
@@ -121,7 +122,7 @@ def check_forward(ops, batch, inputs, outputs, tolerance):
         return ops.infer(lambda x: ops.forward(x, frozen, activation), images)
 
     for images in depth_like(rng, batch, inputs), 3 * gaussian(rng, batch, inputs):
-        for activation in ACTIVATIONS:
+        for activation in ops.activations:
             expected = infer(REFERENCE, images, activation)
             assert_close(infer(ops, images, activation), expected, tolerance, activation)
 
@@ -130,7 +131,7 @@ def check_backward(ops, batch, inputs, outputs, tolerance):
     rng = np.random.default_rng(3)
     layer, x = used_layer(rng, inputs, outputs), depth_like(rng, batch, inputs)
     matrices = [gaussian(rng, batch, outputs), x, gaussian(rng, batch, inputs)]
-    for activation in ACTIVATIONS:
+    for activation in ops.activations:
         for adds in False, True:
 
             def build(ops, activation=activation, adds=adds):
@@ -174,15 +175,15 @@ def check_dropout(ops, batch, inputs, outputs, tolerance):
         compare(ops, build, [x], outputs, tolerance)
 
 
-def check_sigmoid_cross_entropy(ops, batch, inputs, outputs, tolerance):
+def check_reconstruction_loss(ops, batch, inputs, outputs, tolerance):
     rng = np.random.default_rng(6)
     logits = 4 * gaussian(rng, batch, outputs)
     logits.flat[1:5] = [-200, 200, 0, -88]  # where a plain exponential overflows or underflows
-    for which in 1, 2:
+    for loss, which in product(ops.reconstruction_losses, (1, 2)):
 
-        def build(ops, which=which):
+        def build(ops, loss=loss, which=which):
             def function(tick, logits, target):
-                results = ops.sigmoid_cross_entropy(logits, target, WEIGHT)
+                results = ops.reconstruction_loss(logits, target, WEIGHT, loss)
                 return results[which], [results[0]]
 
             return function
@@ -239,7 +240,7 @@ OPERATION_CHECKS = [
     check_backward,
     check_update,
     check_dropout,
-    check_sigmoid_cross_entropy,
+    check_reconstruction_loss,
     check_softmax_loss,
     check_squared_error,
     check_contrastive_loss,

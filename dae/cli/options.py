@@ -9,9 +9,10 @@ def add_device(parser: ArgumentParser, default: str = "auto") -> None:
     """Add --device."""
     parser.add_argument(
         "--device",
-        choices=("auto", "cpu", "cuda"),
+        choices=("auto", "cpu", "cuda", "numpy"),
         default=default,
-        help="auto takes the GPU if a test kernel runs on it (default: %(default)s)",
+        help="auto takes the GPU if a test kernel runs on it, and numpy is the readable "
+        "code of dae/nn (default: %(default)s)",
     )
 
 

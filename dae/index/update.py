@@ -68,7 +68,7 @@ def update_index(
     run, out, collection = Path(run), Path(out), Collection(meshes)
     named_axis(up)
     check_units(units)
-    ops, why = choose_backend("cpu" if scheduler else device)
+    ops, why = choose_backend("cpu" if scheduler and device != "numpy" else device)
     method = load_method(run, ops, renderer)
     _check_destination(run, out)
     if not scheduler:

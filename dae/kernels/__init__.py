@@ -3,12 +3,14 @@
 from dae.nn.backend import Backend
 from dae.support.errors import InputError
 
-DEVICES = ("auto", "cpu", "cuda")
+DEVICES = ("auto", "cpu", "cuda", "numpy")
 PRECISIONS = ("auto", "fp32", "bf16", "bf16-state")
 
 
 def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backend, str]:
     """The back end for a device and a precision, and a line that says which it is and why.
+
+    The device "numpy" runs the formulas of `dae.nn` themselves. The precisions are:
 
     fp32        plain fp32 kernels. The only precision of the CPU and of cards older than Ampere.
     bf16        tensor cores: bf16 operands, with fp32 sums, weights and solver state.
@@ -20,7 +22,7 @@ def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backe
             raise InputError(f"the {name} is one of {', '.join(known)}, not {given!r}", about=name)
 
     why = "the CPU was asked for"
-    if device != "cpu":
+    if device in ("auto", "cuda"):
         try:
             return _open_gpu(precision)
         except InputError:  # the card lacks this precision, and so does the CPU
@@ -31,6 +33,8 @@ def choose_backend(device: str = "auto", precision: str = "auto") -> tuple[Backe
                 raise InputError(why, about="device") from error
     if precision.startswith("bf16"):
         raise InputError(f"{precision} needs a GPU, but {why}", about="precision")
+    if device == "numpy":
+        return Backend(), "NumPy, fp32: the formulas of dae.nn, with no kernels"
 
     from dae.kernels.cpu import CpuBackend
 

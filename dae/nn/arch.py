@@ -44,21 +44,24 @@ class Arch:
         parts = [self.encoder] if self.decoder is None else [self.encoder, self.decoder]
         return "/".join("-".join(map(str, part)) for part in parts)
 
-    def shapes(self, inputs: int, classes: int, reads: Reads) -> dict[str, list[tuple[int, int]]]:
+    def shapes(
+        self, inputs: int, classes: int, reads: Reads, hidden: tuple[int, ...] | None = None
+    ) -> dict[str, list[tuple[int, int]]]:
         """(I, O) of each layer of the encoder, the decoder and the classifier.
 
         Without a decoder there is no reconstruction, so a classifier then reads the code.
+        `hidden` are the classifier's hidden widths, by default the published one.
         """
         if self.decoder is None and reads == "none":
             raise ValueError(
                 f"the architecture {self}: a network without a classifier needs a decoder"
             )
-        code = self.encoder[-1]
+        code, hidden = self.encoder[-1], (CLASSIFIER_WIDTH,) if hidden is None else hidden
         source = inputs if reads == "reconstruction" and self.decoder is not None else code
         widths = {
             "encoder": (inputs, *self.encoder),
             "decoder": () if self.decoder is None else (code, *self.decoder, inputs),
-            "classifier": () if reads == "none" else (source, CLASSIFIER_WIDTH, classes),
+            "classifier": () if reads == "none" else (source, *hidden, classes),
         }
         shapes = {part: list(pairwise(sizes)) for part, sizes in widths.items()}
         count = sum(i * o for part in shapes.values() for i, o in part)

@@ -5,7 +5,7 @@ operations and are tested against it. What they pass from one operation to the n
 layers, the fields of a `Tick`) is their own affair: the network only hands it on.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,9 +41,15 @@ class Backend:
     """Runs everything through `dae.nn`'s formulas, in the given precision."""
 
     name = "numpy"
+    activations: Collection[str] = layers.ACTIVATIONS  # the names that it can compute
+    reconstruction_losses: Collection[str] = losses.RECONSTRUCTION_LOSSES
 
     def __init__(self, dtype: type = np.float32) -> None:
         self.dtype = dtype
+
+    def exact(self) -> "Backend":
+        """These operations with nothing rounded below float32."""
+        return self
 
     # Moving data
 
@@ -107,11 +113,11 @@ class Backend:
         """See `layers.dropout`."""
         return layers.dropout(x, ratio, seed)
 
-    def sigmoid_cross_entropy(
-        self, logits: Matrix, target: Matrix, weight: float
+    def reconstruction_loss(
+        self, logits: Matrix, target: Matrix, weight: float, loss: str
     ) -> tuple[Matrix, Matrix, Matrix]:
-        """See `losses.sigmoid_cross_entropy`."""
-        return losses.sigmoid_cross_entropy(logits, target, weight)
+        """One of `losses.RECONSTRUCTION_LOSSES`."""
+        return losses.RECONSTRUCTION_LOSSES[loss](logits, target, weight)
 
     def softmax_loss(
         self, logits: Matrix, labels: Any, weight: float, smoothing: float

@@ -4,12 +4,13 @@ Shapes use the same letters everywhere: B samples in a batch, I inputs and O out
 `delta` is always the loss's gradient with respect to a layer's output before its activation.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
-Activation = Literal["linear", "sigmoid", "relu"]
+Activation = str  # a name in ACTIVATIONS
 
 
 @dataclass
@@ -65,18 +66,28 @@ def sigmoid(z: np.ndarray) -> np.ndarray:
     return np.where(z >= 0, 1, small) / (1 + small)
 
 
+class Formulas(NamedTuple):
+    """y = f(z), and f'(z) written in the output y, so that z need not be kept."""
+
+    value: Callable[[np.ndarray], np.ndarray]
+    slope: Callable[[np.ndarray], np.ndarray]
+
+
+ACTIVATIONS = {
+    "linear": Formulas(lambda z: z, np.ones_like),
+    "sigmoid": Formulas(sigmoid, lambda y: y * (1 - y)),
+    "relu": Formulas(lambda z: np.maximum(z, 0), lambda y: y > 0),
+}
+
+
 def activate(z: np.ndarray, activation: Activation) -> np.ndarray:
     """y = f(z)."""
-    if activation == "sigmoid":
-        return sigmoid(z)
-    return np.maximum(z, 0) if activation == "relu" else z
+    return ACTIVATIONS[activation].value(z)
 
 
 def activation_gradient(gradient: np.ndarray, y: np.ndarray, activation: Activation) -> np.ndarray:
-    """∂L/∂z = ∂L/∂y · f'(z). Each f' can be written in the output y, so z need not be kept."""
-    if activation == "sigmoid":
-        return gradient * y * (1 - y)
-    return gradient * (y > 0) if activation == "relu" else gradient
+    """∂L/∂z = ∂L/∂y · f'(z), where y = f(z)."""
+    return gradient * ACTIVATIONS[activation].slope(y)
 
 
 def dropout(x: np.ndarray, ratio: float, seed: int) -> np.ndarray:

@@ -22,6 +22,12 @@ def sigmoid_cross_entropy(
     return losses.sum(axis=1), delta, reconstruction
 
 
+# What a decoder may be trained by. Each takes and returns what `sigmoid_cross_entropy` does.
+RECONSTRUCTION_LOSSES = {
+    "cross_entropy": sigmoid_cross_entropy,
+}
+
+
 def log_softmax(logits: np.ndarray) -> np.ndarray:
     """log(eᶻ / Σ eᶻ) along the last axis, shifted so that the exponential cannot overflow."""
     shifted = logits - logits.max(axis=-1, keepdims=True, initial=-np.inf)

@@ -44,6 +44,20 @@ class Design:
     solver: AdaDelta = field(default_factory=AdaDelta)
     denoises: bool = False  # the decoder restores each image's partner, in place of the image
     contrast: Contrast | None = None
+    loss: str = "cross_entropy"  # of the reconstruction
+    classifier: tuple[int, ...] | None = None  # its hidden widths, if not the published one
+    second_code: bool = False  # the last of those is linear, and so a code of its own
+
+    def shapes(self, inputs: int, classes: int) -> dict[str, list[tuple[int, int]]]:
+        """(I, O) of each layer, for each part that the network has."""
+        layout = self.arch.shapes(inputs, classes, self.reads, self.classifier)
+        if self.contrast:
+            layout["embedding"] = [(self.arch.encoder[-1], self.contrast.width)]
+        return {part: shapes for part, shapes in layout.items() if shapes}
+
+    def weights(self, inputs: int, classes: int) -> int:
+        """How many weights the network has."""
+        return sum(i * o for part in self.shapes(inputs, classes).values() for i, o in part)
 
 
 class Stack:
@@ -96,9 +110,7 @@ class Autoencoder:
     ) -> None:
         self.ops, self.design = ops, design
         rng, initial = np.random.default_rng(seed), INITIALISERS[design.initial]
-        layout = design.arch.shapes(inputs, classes, design.reads)
-        if design.contrast:
-            layout["embedding"] = [(design.arch.encoder[-1], design.contrast.width)]
+        layout = design.shapes(inputs, classes)
         self.stacks = {
             part: Stack(
                 ops,
@@ -106,8 +118,9 @@ class Autoencoder:
                 design.activation,
             )
             for part, shapes in layout.items()
-            if shapes
         }
+        if design.second_code:
+            self.stacks["classifier"].activations[-2] = "linear"
 
     @property
     def figures(self) -> list[str]:
@@ -132,7 +145,9 @@ class Autoencoder:
         if decoder:
             decoded = decoder.forward(code)
             target = ops.gather(images, tick.partners) if design.denoises else x
-            loss, to_logits, image = ops.sigmoid_cross_entropy(decoded[-1], target, design.alpha)
+            loss, to_logits, image = ops.reconstruction_loss(
+                decoded[-1], target, design.alpha, design.loss
+            )
             figures.append(loss)
 
         if contrast := design.contrast:

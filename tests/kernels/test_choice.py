@@ -68,7 +68,7 @@ def test_without_cupy(no_cupy):
 
 
 def test_unknown_names_are_refused():
-    assert refusal("gpu") == "device: the device is one of auto, cpu, cuda, not 'gpu'"
+    assert refusal("gpu") == "device: the device is one of auto, cpu, cuda, numpy, not 'gpu'"
     assert refusal("cpu", "fp16").startswith("precision: the precision is one of auto, fp32")
 
 

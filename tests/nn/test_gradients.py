@@ -1,6 +1,7 @@
 """Every hand-derived gradient against finite differences, through one checker."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -50,7 +51,7 @@ def test_inner_product(rng):
     check_gradient(objective, bias, to_bias)
 
 
-@pytest.mark.parametrize("activation", ["linear", "sigmoid", "relu"])
+@pytest.mark.parametrize("activation", layers.ACTIVATIONS)
 def test_activation(rng, activation):
     z, gradient = 3 * rng.normal(size=(2, 4, 5))
     delta = layers.activation_gradient(gradient, layers.activate(z, activation), activation)
@@ -64,7 +65,7 @@ def test_dropout(rng):
 
 
 LOSSES = {
-    "sigmoid cross-entropy": lambda z, t: losses.sigmoid_cross_entropy(z, t, WEIGHT),
+    **{name: partial(loss, weight=WEIGHT) for name, loss in losses.RECONSTRUCTION_LOSSES.items()},
     "softmax": lambda z, t: losses.softmax_loss(z, t.argmax(axis=1), WEIGHT),
     "smoothed softmax": lambda z, t: losses.softmax_loss(z, t.argmax(axis=1), WEIGHT, 0.1),
     "squared error": lambda z, t: losses.squared_error(layers.sigmoid(z), t, WEIGHT),
@@ -91,19 +92,21 @@ class GradientRecorder(Backend):
 
 @pytest.mark.parametrize("activation", ["sigmoid", "relu"])
 @pytest.mark.parametrize(
-    ("arch", "reads"),
+    ("arch", "reads", "head"),
     [
-        ("5-3/4", "reconstruction"),
-        ("5-3/4", "code"),
-        ("5-3/4", "none"),
-        ("3/", "reconstruction"),
-        ("5-3", "code"),
+        ("5-3/4", "reconstruction", {}),
+        ("5-3/4", "code", {}),
+        ("5-3/4", "none", {}),
+        ("3/", "reconstruction", {}),
+        ("5-3", "code", {}),
+        ("5-3/4", "code", {"classifier": ()}),
+        ("5-3/4", "reconstruction", {"classifier": (4, 2), "second_code": True}),
     ],
 )
 @pytest.mark.parametrize("paired", [False, True])
-def test_whole_network(rng, monkeypatch, arch, reads, activation, paired):
+def test_whole_network(rng, monkeypatch, arch, reads, head, activation, paired):
     monkeypatch.setattr("dae.nn.arch.CLASSIFIER_WIDTH", 4)
-    design = Design(Arch.parse(arch), reads, activation, "scaled")
+    design = Design(Arch.parse(arch), reads, activation, "scaled", **head)
     design = replace(design, alpha=WEIGHT, beta=1.9, dropout=0.25, smoothing=0.1)
     if paired:
         design = replace(design, denoises=True, contrast=Contrast(3, 2, 0.7, 0.4))

@@ -46,6 +46,7 @@ class CpuBackend(Backend):
     """Float32 on all cores. The squared error is the reference's: it sees too few numbers."""
 
     name = "cpu"
+    activations, reconstruction_losses = ACTIVATIONS, losses.LOSSES
 
     def __init__(self) -> None:
         super().__init__(np.float32)
@@ -159,16 +160,16 @@ class CpuBackend(Backend):
         dropout.dropout(x, np.uint32(ratio * 2**32), F(1 - ratio), np.uint32(seed), y)
         return y
 
-    def sigmoid_cross_entropy(
-        self, logits: Matrix, target: Matrix, weight: float
+    def reconstruction_loss(
+        self, logits: Matrix, target: Matrix, weight: float, loss: str
     ) -> tuple[np.ndarray, Matrix, Matrix]:
         batch, width = logits.shape
         _check(target, batch, width)
         parts = workspace.scratch("losses", *logits.masks.shape)
         delta, image = workspace.result(batch, width), workspace.result(batch, width)
-        arguments = logits, target, F(weight / batch), parts, delta, image
+        arguments = logits, target, losses.LOSSES[loss], F(weight / batch), parts, delta, image
         spread(
-            lambda tasks: losses.sigmoid_cross_entropy(tasks, *arguments),
+            lambda tasks: losses.reconstruction_loss(tasks, *arguments),
             len(parts),
             ELEMENT_WORK * batch * width,
         )

@@ -84,10 +84,12 @@ def sigmoid(z: Vector) -> Vector:
 
 @inline
 def activate(z: Vector, activation: int) -> Vector:
-    """y = f(z)."""
+    """y = f(z). A number that has no formula here gives NaN."""
     if activation == SIGMOID:
         return sigmoid(z)
-    return where(z < 0, 0, z) if activation == RELU else z
+    if activation == RELU:
+        return where(z < 0, 0, z)
+    return z if activation == LINEAR else z * np.nan
 
 
 @inline
@@ -95,7 +97,9 @@ def activation_gradient(gradient: Vector, y: Vector, activation: int) -> Vector:
     """∂L/∂z = ∂L/∂y · f'(z), where y = f(z)."""
     if activation == SIGMOID:
         return flush(gradient * (y * (1 - y)))
-    return flush(gradient * where(y > 0, 1, 0) if activation == RELU else gradient)
+    if activation == RELU:
+        return flush(gradient * where(y > 0, 1, 0))
+    return flush(gradient) if activation == LINEAR else gradient * np.nan
 
 
 @inline

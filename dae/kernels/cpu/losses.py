@@ -9,6 +9,8 @@ from dae.kernels.cpu.threads import claim
 from retrieval.compiled.lanes import element, load, splat, store, sum_lanes, where
 
 LANE_NUMBERS = np.arange(LANES, dtype=F)
+CROSS_ENTROPY = 0
+LOSSES = {"cross_entropy": CROSS_ENTROPY}
 
 
 @inline
@@ -23,11 +25,20 @@ def position(matrix: Matrix, b: int, column: int) -> int:
     return column // PANEL * matrix.values.shape[1] + b * PANEL + column % PANEL
 
 
+@inline
+def pixel_loss(z: Vector, y: Vector, t: Vector, kind: int) -> tuple[Vector, Vector]:
+    """The loss of y = σ(z) against t, and its slope in z. A kind with no formula gives NaN."""
+    if kind == CROSS_ENTROPY:
+        return where(z < 0, 0, z) - z * t + log1p(small_exp(z)), y - t
+    return z * np.nan, z * np.nan
+
+
 @kernel
-def sigmoid_cross_entropy(
+def reconstruction_loss(
     tasks: np.ndarray,
     logits: Matrix,
     target: Matrix,
+    kind: int,
     scale: F,
     losses: np.ndarray,
     delta: Matrix,
@@ -40,9 +51,10 @@ def sigmoid_cross_entropy(
             for column in range(p * PANEL, (p + 1) * PANEL, LANES):
                 at = position(logits, b, column)
                 z, t = load(logits.values, at, LANES), load(target.values, at, LANES)
-                y, loss = sigmoid(z), where(z < 0, 0, z) - z * t + log1p(small_exp(z))
+                y = sigmoid(z)
+                loss, slope = pixel_loss(z, y, t, kind)
                 total = total + first_lanes(loss, logits.width - column)
-                store(delta.values, at, flush((y - t) * scale))
+                store(delta.values, at, flush(slope * scale))
                 store(image.values, at, y)
             losses[p, b] = sum_lanes(total)
         finish(delta, p)

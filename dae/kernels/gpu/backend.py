@@ -30,6 +30,7 @@ from dae.nn.layers import Activation, Layer
 from dae.support.errors import InputError
 
 ACTIVATIONS = {"linear": 0, "sigmoid": 1, "relu": 2}  # as in cuda/matrix.cuh
+LOSSES = {"cross_entropy": 0}  # as in cuda/losses.cu
 SCHEDULE_STEPS = 128  # on the device at a time
 INFER_BATCH = 1024
 SLICES_A_SPLIT = 4  # a shorter share of a sum does not repay the adding of the shares
@@ -90,6 +91,7 @@ class GpuBackend(Backend):
     """Runs everything on the current CUDA device, in one of `dae.kernels.PRECISIONS`."""
 
     name = "cuda"
+    activations, reconstruction_losses = ACTIVATIONS, LOSSES
     large_product = 1 << 27  # multiply-adds from which large tiles are used
 
     def __init__(self, precision: str = "auto") -> None:
@@ -107,6 +109,10 @@ class GpuBackend(Backend):
         self._kernels = compile_kernels(precision, max(t.shared_bytes for t in self.tiles.values()))
         self._training = threading.Lock()
         self._program: Program | None = None  # of the latest step
+
+    @device_errors()
+    def exact(self) -> "GpuBackend":
+        return self if self.precision == "fp32" else GpuBackend("fp32")
 
     # Moving data
 
@@ -246,12 +252,12 @@ class GpuBackend(Backend):
             trace.launch("dropout", y.quad_grid, THREADS, x.values, x.batch, x.width, *args)
         return y
 
-    def sigmoid_cross_entropy(
-        self, logits: Matrix, target: Matrix, weight: float
+    def reconstruction_loss(
+        self, logits: Matrix, target: Matrix, weight: float, loss: str
     ) -> tuple[Buffer, Matrix, Matrix]:
         image = self._matrix(logits.batch, logits.width)
-        kernel = "sigmoid_cross_entropy"
-        return *self._summed_loss(kernel, logits, target, weight, *image.copies), image
+        more = LOSSES[loss], *image.copies
+        return *self._summed_loss("reconstruction_loss", logits, target, weight, *more), image
 
     def squared_error(self, y: Matrix, target: Matrix, weight: float) -> tuple[Buffer, Matrix]:
         return self._summed_loss("squared_error", y, target, weight)
@@ -311,7 +317,7 @@ class GpuBackend(Backend):
         return out
 
     def _summed_loss(
-        self, kernel: str, y: Matrix, target: Matrix, weight: float, *more: IfNeeded
+        self, kernel: str, y: Matrix, target: Matrix, weight: float, *more: int | IfNeeded
     ) -> tuple[Buffer, Matrix]:
         _expect(y.width, target)
         warps = min(_parts(y.width, 4 * WARP), THREADS // WARP)

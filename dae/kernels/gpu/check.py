@@ -54,7 +54,7 @@ def _train(ops: Backend) -> Results:
         hidden = ops.forward(x, first, "sigmoid")
         code = ops.dropout(hidden, 0.3, tick.seed)
         logits = ops.forward(code, second, "linear")
-        entropy, to_logits, image = ops.sigmoid_cross_entropy(logits, x, LOSS_WEIGHT)
+        entropy, to_logits, image = ops.reconstruction_loss(logits, x, LOSS_WEIGHT, "cross_entropy")
         squares, to_image = ops.squared_error(image, x, LOSS_WEIGHT)
         softmax, to_scores, hits = ops.softmax_loss(scores, tick.labels, LOSS_WEIGHT, 0.1)
         contrast, to_pairs = ops.contrastive_loss(scores, BATCH // 2 - 1, LOSS_WEIGHT, 0.5)

@@ -28,7 +28,7 @@ KERNELS = (
     "gather<float>",
     "gather<unsigned char>",
     "dropout",
-    "sigmoid_cross_entropy",
+    "reconstruction_loss",
     "squared_error",
     "softmax_loss",
     "contrastive_loss",

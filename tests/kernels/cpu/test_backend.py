@@ -120,7 +120,7 @@ def test_images_may_be_read_only_and_strided():
 
 def test_sigmoid_and_its_loss_are_accurate_to_rounding():
     z = np.append(np.linspace(-34, 34, 20001), [-1e30, 1e30]).astype(np.float32)[:, None]
-    loss, _, image = OPS.sigmoid_cross_entropy(OPS.matrix(z), OPS.matrix(0 * z), 1.0)
+    loss, _, image = OPS.reconstruction_loss(OPS.matrix(z), OPS.matrix(0 * z), 1.0, "cross_entropy")
     z = z.astype(np.float64)
     np.testing.assert_allclose(image.plain(), special.expit(z), rtol=5e-7, equal_nan=False)
     np.testing.assert_allclose(loss, -special.log_expit(-z[:, 0]), rtol=5e-7, equal_nan=False)
@@ -155,7 +155,7 @@ def test_wrong_shapes_are_refused():
         lambda: OPS.backward(short, trainable, x, "relu"),
         lambda: OPS.backward(delta, trainable, x, "relu", add=delta),
         lambda: OPS.update(x, x, trainable, AdaDelta(), 1.0),
-        lambda: OPS.sigmoid_cross_entropy(x, delta, 1.0),
+        lambda: OPS.reconstruction_loss(x, delta, 1.0, "cross_entropy"),
     ):
         with pytest.raises(ValueError, match="expected a matrix of shape"):
             call()

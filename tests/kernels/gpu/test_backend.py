@@ -177,7 +177,7 @@ def test_update_of_many_tiles_from_a_large_batch(ops):
 @in_bf16
 @pytest.mark.parametrize(
     "check",
-    [checks.check_sigmoid_cross_entropy, checks.check_softmax_loss, checks.check_squared_error],
+    [checks.check_reconstruction_loss, checks.check_softmax_loss, checks.check_squared_error],
 )
 def test_losses_of_rows_wider_than_a_block(ops, check):
     check(ops, 3, 1, 4203, TOLERANCES["bf16"])

@@ -24,7 +24,7 @@ def test_it_launches_every_kernel_in_every_manner(monkeypatch):
     assert len({launch.kernel for launch in products if launch.args[-1]}) == 4  # with dropout
     batches = [launch.args[2] for launch in launches if launch.kernel == "update"]
     assert min(batches) > ops.tiles["Update"].depth
-    assert all(launch.grid[1] > 1 for launch in launches if "entropy" in launch.kernel)
+    assert all(launch.grid[1] > 1 for launch in launches if "reconstruction" in launch.kernel)
 
 
 @pytest.mark.parametrize("fault", faults.IN_ARITHMETIC)

@@ -31,12 +31,24 @@ __device__ inline Place own_pixels() {
     return {(int)blockIdx.x, 4 * (int)(blockIdx.y * blockDim.x + threadIdx.x)};
 }
 
-// loss = Σ max(z, 0) - z·t + log(1 + exp(-|z|)),   y = σ(z),   Δ = (y - t)·scale
+enum Loss { CROSS_ENTROPY };
+
+struct PixelLoss {
+    float value, slope;
+};
+
+// The loss of y = σ(z) against t, and its slope in z.
 // The hardware's own exp and log are good to about 4e-7 here, and halve the kernel's work.
+__device__ inline PixelLoss pixel_loss(float z, float y, float t, int kind) {
+    if (kind == CROSS_ENTROPY) return {fmaxf(z, 0) + __logf(1 + __expf(-fabsf(z))) - z * t, y - t};
+    return {no_formula(), no_formula()};
+}
+
+// loss = Σ value,   y = σ(z),   Δ = slope·scale
 __global__ void __launch_bounds__(THREADS)
-sigmoid_cross_entropy(const float* logits, const float* target, float scale, float* losses,
-                      const int* step, float* y, Operand* y_rounded,
-                      float* delta, Operand* delta_rounded, int B, int O) {
+reconstruction_loss(const float* logits, const float* target, float scale, float* losses,
+                    const int* step, int kind, float* y, Operand* y_rounded,
+                    float* delta, Operand* delta_rounded, int B, int O) {
     Shape shape{B, O};
     auto [row, column] = own_pixels();
     float loss = 0;
@@ -44,10 +56,10 @@ sigmoid_cross_entropy(const float* logits, const float* target, float scale, flo
         size_t at = shape.at(row, column);
         Quad z = load_quad(logits + at), t = load_quad(target + at), image, gradient;
         for (int i = 0; i < 4; i++) {
-            float softplus = fmaxf(z[i], 0) + __logf(1 + __expf(-fabsf(z[i])));
-            if (column + i < O) loss += softplus - z[i] * t[i];
             image[i] = sigmoid(z[i]);
-            gradient[i] = (image[i] - t[i]) * scale;
+            PixelLoss pixel = pixel_loss(z[i], image[i], t[i], kind);
+            if (column + i < O) loss += pixel.value;
+            gradient[i] = pixel.slope * scale;
         }
         Output{y, y_rounded, shape}.store(row, column, image);
         Output{delta, delta_rounded, shape}.store(row, column, gradient);

@@ -73,6 +73,8 @@ struct Output {
 
 enum Activation { LINEAR, SIGMOID, RELU };
 
+__device__ inline float no_formula() { return __uint_as_float(0x7fc00000); }  // NaN
+
 __device__ inline float sigmoid(float z) {
     float small = __expf(-fabsf(z));
     return (z >= 0 ? 1 : small) / (1 + small);
@@ -80,12 +82,14 @@ __device__ inline float sigmoid(float z) {
 
 __device__ inline float activate(float z, int activation) {
     if (activation == SIGMOID) return sigmoid(z);
-    return activation == RELU && z < 0 ? 0 : z;  // fmaxf would hide a NaN
+    if (activation == RELU) return z < 0 ? 0 : z;  // fmaxf would hide a NaN
+    return activation == LINEAR ? z : no_formula();
 }
 
 __device__ inline float activation_gradient(float gradient, float y, int activation) {
     if (activation == SIGMOID) return gradient * y * (1 - y);
-    return activation == RELU ? gradient * (y > 0) : gradient;
+    if (activation == RELU) return gradient * (y > 0);
+    return activation == LINEAR ? gradient : no_formula();
 }
 
 __device__ inline unsigned scramble(unsigned h) {
