@@ -67,7 +67,7 @@ def ablation(given):
     real = plain.images(dataset.test)
     simulated = np.array(list(thread_map(lambda i: plain.image(scan(i)), each)))
     seen, unseen = (
-        np.array(list(thread_map(lambda model: plain.key_images(model.mesh), models)))
+        np.array(list(thread_map(lambda model: plain.mesh_images(model.mesh), models)))
         for models in (data.models, others)
     )
     pool, stances = plain.pool(data, 0)

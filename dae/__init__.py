@@ -4,11 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dae.codes import decode, encode
     from dae.index import Index
     from dae.index.update import update_index
 
-__all__ = ["Index", "update_index"]
-_MODULES = {"Index": "dae.index", "update_index": "dae.index.update"}
+__all__ = ["Index", "decode", "encode", "update_index"]
+_MODULES = {
+    "Index": "dae.index",
+    "decode": "dae.codes",
+    "encode": "dae.codes",
+    "update_index": "dae.index.update",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,9 @@
 """A run: train a method, index its meshes and score it, in a folder from which it can resume.
 
-    run.json                 the request, digests of the data, the renderers, and if it is finished
+    run.json                 the request, all settings, digests of the data, and if it is finished
     checkpoint.safetensors   while training: the weights and the solver's state
     history.json             the losses and accuracies, step by step
+    decoder.safetensors      the decoder, if the method has one
     method.safetensors       the trained method
     catalogue.sqlite         its models
     metrics.json             the figures on the test scans, if there are any
@@ -11,21 +12,23 @@
 Each is written whole or not at all, in this order, and a resumed run does what is missing.
 """
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from dae.data.builtin import builtin_scans
+from dae.data import builtin
 from dae.data.dataset import Dataset, load_dataset
-from dae.evaluation.scores import Metrics, evaluate_index
+from dae.data.folder import read_scans
+from dae.data.labelled import ScanSet, inspect_scans
+from dae.evaluation.scores import Metrics, evaluate_builtin, evaluate_index
 from dae.index import Index
 from dae.index.describe import catalogue_models
 from dae.kernels import choose_backend
-from dae.methods import make_method
+from dae.methods import METHODS, make_method
 from dae.methods.base import Method
-from dae.methods.saved import METHOD_FILE, RUN_FILE, load_method, save_method
+from dae.methods.saved import METHOD_FILE, RUN_FILE, load_decoder, load_method, save_method
 from dae.methods.trainer import Trainer
-from dae.nn import Backend
 from dae.report.summary import write_run_report
 from dae.support.errors import InputError, warn
 from dae.support.progress import say
@@ -88,6 +91,27 @@ def read_run(folder: Path) -> tuple[Request, dict[str, Any]]:
         raise ValueError(f"{path}: the file is damaged ({error})") from error
 
 
+def scans_of(
+    folder: Path, classes: Collection[str], path: Path | None = None, raw: bool = False
+) -> tuple[ScanSet | None, bool]:
+    """The scans at `path`, or else a run's own if it has any, and whether they are built in.
+
+    Those of the given classes are checked.
+    """
+    if not path and (folder / RUN_FILE).exists():
+        request = read_run(folder)[0]
+        if request.synthetic:
+            return builtin.builtin_scans(), True
+        path, raw = Path(request.scans) if request.scans else None, raw or request.raw
+        if path and not path.exists():
+            raise InputError(f"{path}: the run's scans are no longer there", "moved_scans")
+    if not path:
+        return None, False
+    scans = read_scans(path, raw)
+    usable = set(inspect_scans(scans.where(lambda r: r.label in classes), path)[0].records)
+    return scans.where(lambda record: record in usable or record.label not in classes), False
+
+
 def train(
     request: Request, out: Path, device: str = "auto", resume: bool = False, renderer: str = "auto"
 ) -> Metrics | None:
@@ -96,15 +120,18 @@ def train(
     if renderer == "auto" and started.get("renderers") == ["cpu"]:
         renderer = "cpu"  # so that it goes on with the very images that it began with
     ops, why = choose_backend(device, request.precision)
-    make_method(request.method, ops, request.settings)  # refuses bad settings before any reading
+    make_method(request.method, ops, request.settings).check_kernels()  # before any reading
     drawer = choose_renderer(renderer)
     say(f"Device: {why}\nRenderer: {drawer.describe()}")
     dataset, renderers = request.dataset(), {*started.get("renderers", ())}
+    chosen = _settings(request, len(dataset.classes), started)
+    method = make_method(request.method, ops, chosen, len(dataset.classes), renderer)
+    state = {"format": FORMAT, "request": asdict(request), "settings": asdict(method.settings)}
 
     def record(finished: bool) -> None:
         renderers.add(repr(drawer))  # it changes if OpenGL fails on the way
-        state = {"format": FORMAT, "request": asdict(request), **dataset.digests}
-        write_json(out / RUN_FILE, state | {"renderers": sorted(renderers), "finished": finished})
+        progress = {"renderers": sorted(renderers), "finished": finished}
+        write_json(out / RUN_FILE, state | dataset.digests | progress)
 
     with sole_writer(out):
         started = _check_destination(out, resume)
@@ -118,26 +145,42 @@ def train(
         record(finished=False)
         if (out / METHOD_FILE).exists():
             method = load_method(out, ops, renderer)
+            load_decoder(method, out)
         else:
-            method = _fit(request, dataset, ops, renderer, out)
+            _fit(method, request, dataset, out)
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)
         catalogue_models(method, dataset, out)
-        metrics = None
+        index, metrics = Index(out, method), None
         if len(dataset.test):
-            metrics = evaluate_index(Index(out, method), dataset.scans)
+            metrics = (evaluate_builtin if request.synthetic else evaluate_index)(
+                index, dataset.scans
+            )
             metrics["synthetic"] = request.synthetic
             write_json(out / METRICS_FILE, metrics)
-        write_run_report(out, method, read_json(out / HISTORY_FILE), metrics)
+        from dae.report.learned import learned  # Matplotlib is slow to import
+
+        write_run_report(
+            out, method, read_json(out / HISTORY_FILE), metrics, list(learned(index, dataset))
+        )
         record(finished=True)
     return metrics
 
 
-def _fit(request: Request, dataset: Dataset, ops: Backend, renderer: str, out: Path) -> Method:
-    settings = request.settings
+def _settings(request: Request, classes: int, started: dict[str, Any]) -> dict[str, Any]:
+    """What overrides the method's preset. A run goes on with the settings that it began with."""
+    if "settings" in started:
+        return started["settings"]
+    if started and METHODS[request.method] == "published" and not _outdated(started, request):
+        from dae.methods.published.method import first_settings
+
+        return first_settings(request.method, classes) | request.settings
+    builtin_default = request.method == "dae" and request.synthetic
+    return BUILTIN | request.settings if builtin_default else request.settings
+
+
+def _fit(method: Method, request: Request, dataset: Dataset, out: Path) -> None:
     if request.method == "dae" and request.synthetic:
-        settings = BUILTIN | settings
-        dataset = _with_more_rooms(dataset, settings["steps"])
-    method = make_method(request.method, ops, settings, len(dataset.classes), renderer)
+        dataset = _with_more_rooms(dataset, vars(method.settings)["steps"])
     trainer = Trainer(request.seed, out / CHECKPOINT_FILE)
     try:
         method.fit(dataset.training(method.validates), trainer)
@@ -147,13 +190,12 @@ def _fit(request: Request, dataset: Dataset, ops: Backend, renderer: str, out: P
         raise
     write_json(out / HISTORY_FILE, trainer.history)
     save_method(method, out)
-    return method
 
 
 def _with_more_rooms(dataset: Dataset, steps: int) -> Dataset:
     """Built-in scans cost only time, so a longer run gets more of them to train on."""
     count = min(max(steps // STEPS_A_SCAN, BUILTIN_SCANS[0]), BUILTIN_SCANS[1])
-    return replace(dataset, scans=builtin_scans(count, 0)).of_classes(dataset.classes)
+    return replace(dataset, scans=builtin.builtin_scans(count, 0)).of_classes(dataset.classes)
 
 
 def _outdated(started: dict[str, Any], request: Request) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dae import Index, update_index
+from dae import Index, decode, encode, update_index
 from dae.data.frames import read_frame
 from dae.data.scan import Scan
 from dae.methods import make_method
@@ -82,6 +82,17 @@ def test_a_run_repeats_its_metrics(run):
 def test_an_unfinished_run_resumes():
     outcome = dae("train", "--out", "unfinished", "--resume", "--device", "cpu")
     assert outcome.status == 0 and "after step 50" in outcome.err and "mAP" in outcome.out
+    resumed, finished = (Index.open(run).method.settings for run in ("unfinished", "s3daa"))
+    assert (resumed.beta, resumed.real_share) == (finished.beta, finished.real_share) == (1, 0)
+
+
+def test_a_run_has_codes_but_no_decoder(scans):
+    for run in "dae", "s3daa":
+        found, index = encode(run), Index.open(run)
+        views = found.descriptors[found.splits == "view"]
+        assert views == pytest.approx(np.concatenate(index.views()), abs=1e-3)
+        with pytest.raises(ValueError, match="has no decoder"):
+            decode(run, encode(run, scans[0]).codes)
 
 
 def test_an_unfinished_run_of_the_old_default_method_starts_again():

@@ -16,11 +16,12 @@ from dae.support.tables import printable
 CLOSED_PIPE = 141  # the status of a program that SIGPIPE ended
 COMMANDS = {
     "train": "train a method, index its meshes and score it",
-    "evaluate": "score a run, an index or anyone's distance matrix",
+    "evaluate": "score a run, an index or anyone's distance matrix, or compare runs",
     "index": "make a folder or zip of meshes searchable",
     "query": "find and pose the models closest to a scanned object",
     "scene": "find the objects of a frame or a room, and write them as posed models",
     "serve": "click on scans and see their matches in a browser",
+    "encode": "write the codes of scans or meshes as arrays",
     "render": "write the depth views of a mesh, and a contact sheet",
     "reproduce": "run the published experiments and write a report",
     "fetch": "download ModelNet10 and NYU Depth V2",

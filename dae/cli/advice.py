@@ -19,6 +19,9 @@ ADVICE = {
     "ground": "Check --up-vector and --camera-height",
     "instance": "Choose one of them with --instance",
     "intrinsics": "Give this image's own intrinsics with --camera",
+    "kernel": "--device numpy runs dae/nn as it stands, and docs/extending.md shows how to add "
+    "to the kernels",
+    "moved_scans": "Name them where they now are, as --scans or as the SOURCE of dae encode",
     "nyu": "`dae fetch nyu` downloads it beside the .mat file",
     "out": "Give --out an empty or new folder",
     "port": "Give another --port",

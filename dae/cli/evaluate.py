@@ -1,4 +1,4 @@
-"""`dae evaluate`: score a run or an index on test scans, or score a distance matrix."""
+"""`dae evaluate`: score a run or an index on test scans, or several, or a distance matrix."""
 
 import json
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("source", type=Path, metavar="RUN|INDEX|MATRIX", help="a matrix is .matrix, .npy or text")
+    add("others", type=Path, nargs="*", metavar="RUN", help="further runs, to set beside the first")
     add("--scans", type=Path, metavar="PATH", help="test scans (default: those of the run)")
     add("--raw", action="store_true", help="read the .mat file's rawDepths")
     add("--rerank", action=BooleanOptionalAction, help="by fit (default: for the dae method)")
@@ -44,7 +45,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.source.is_file():
+    if arguments.others:
+        figures, text = _of_several(arguments)
+    elif arguments.source.is_file():
         figures, text = _of_matrix(arguments)
     elif arguments.gallery or arguments.queries:
         raise ValueError(f"{arguments.source}: --gallery and --queries go with a matrix file")
@@ -53,6 +56,30 @@ def run(arguments: Namespace) -> None:
     else:
         figures, text = _of_test_scans(arguments)
     print(json.dumps(figures) if arguments.json else text)
+
+
+def _of_several(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    from dae.evaluation.comparison import compare, comparison_table
+    from dae.index import Index
+    from dae.methods.saved import RUN_FILE
+    from dae.run import read_run
+
+    for name in "prompt", "simulated", "export", "gallery", "queries":
+        if vars(arguments)[name] is not None:
+            raise ValueError(f"--{name} goes with one run or matrix, and not with a comparison")
+    folders = [arguments.source, *arguments.others]
+    if twice := [folder for i, folder in enumerate(folders) if folder in folders[:i]]:
+        raise ValueError(f"{twice[0]}: is named twice")
+    indexes = {str(folder): Index.open(folder, arguments.device) for folder in folders}
+    requests = {f: read_run(f)[0] for f in folders if (f / RUN_FILE).exists()}
+    owners = {(r.scans, r.raw): f for f, r in requests.items() if r.scans or r.synthetic}
+    if len(owners) > 1 and not arguments.scans:
+        named = " and ".join(map(str, owners.values()))
+        raise ValueError(f"{named} have different scans; choose some with --scans")
+    classes = {label for index in indexes.values() for label in index.labels}
+    scans, synthetic = _scans(arguments, classes, next(iter(owners.values()), folders[0]))
+    figures = compare(indexes, scans, arguments.rerank, synthetic)
+    return figures, comparison_table(figures, arguments.per_class)
 
 
 def _of_matrix(arguments: Namespace) -> tuple[dict[str, Any], str]:
@@ -86,7 +113,12 @@ def _of_simulated_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
 
 def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     from dae.evaluation.matrices import EXPORTED, export_distances
-    from dae.evaluation.scores import evaluate_index, evaluate_prompted, relevant_scans
+    from dae.evaluation.scores import (
+        evaluate_builtin,
+        evaluate_index,
+        evaluate_prompted,
+        relevant_scans,
+    )
     from dae.index import Index
     from dae.support.outputs import check_outputs, note_outputs
     from dae.support.tables import finding_table, metrics_table
@@ -94,7 +126,7 @@ def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     outputs = [arguments.export / name for name in EXPORTED] if arguments.export else []
     check_outputs(outputs, [], arguments.force)
     index = Index.open(arguments.source, arguments.device)
-    scans, synthetic = _scans(arguments, set(index.labels))
+    scans, synthetic = _scans(arguments, set(index.labels), arguments.source)
     if arguments.prompt and arguments.export:
         raise ValueError("--export writes the distances of the true masks, and takes no --prompt")
     if arguments.export:
@@ -109,35 +141,20 @@ def _of_test_scans(arguments: Namespace) -> tuple[dict[str, Any], str]:
     if arguments.prompt:
         metrics = evaluate_prompted(index, scans, arguments.prompt, arguments.rerank)
     else:
-        metrics = evaluate_index(index, scans, arguments.rerank)
+        metrics = (evaluate_builtin if synthetic else evaluate_index)(
+            index, scans, arguments.rerank
+        )
     metrics["synthetic"] = synthetic
     return metrics, metrics_table(metrics, arguments.per_class)
 
 
-def _scans(arguments: Namespace, classes: set[str]) -> "tuple[ScanSet, bool]":
-    """The labelled scans, checked, and whether they are the built-in ones."""
-    from dae.data.builtin import builtin_scans
-    from dae.data.folder import read_scans
-    from dae.data.labelled import inspect_scans
-    from dae.methods.saved import RUN_FILE
-    from dae.run import read_run
+def _scans(arguments: Namespace, classes: set[str], owner: Path) -> "tuple[ScanSet, bool]":
+    """The scans of --scans or else of the run `owner`, and whether they are the built-in ones."""
+    from dae.run import scans_of
 
-    path, raw, synthetic = arguments.scans, arguments.raw, False
-    if not path and (arguments.source / RUN_FILE).exists():
-        request = read_run(arguments.source)[0]
-        path, raw, synthetic = request.scans, raw or request.raw, request.synthetic
-        if path and not Path(path).exists():
-            raise ValueError(f"{path}: the run's scans are no longer there; name them with --scans")
-    if not path and not synthetic:
-        raise ValueError(
-            f"{arguments.source}: has no scans of its own; give --scans or --simulated"
-        )
-    if not path:
-        return builtin_scans(), True
-    scans = read_scans(path, raw)
+    scans, synthetic = scans_of(owner, classes, arguments.scans, arguments.raw)
+    if scans is None:
+        raise ValueError(f"{owner}: has no scans of its own; give --scans or --simulated")
     if not any(record.split == "test" for record in scans.records):
-        raise ValueError(f"{path}: has no object whose split is test")
-    usable = set(
-        inspect_scans(scans.where(lambda record: record.label in classes), path)[0].records
-    )
-    return scans.where(lambda record: record in usable or record.label not in classes), False
+        raise ValueError(f"{arguments.scans or owner}: has no object whose split is test")
+    return scans, synthetic

@@ -1,8 +1,8 @@
-"""The options that name a scan, shared by `dae query` and `dae scene`."""
+"""The options that name a scan, shared by `dae query`, `dae scene` and `dae encode`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dae.cli.mask_options import PROMPTS
 from dae.cli.options import numbers
@@ -20,9 +20,11 @@ NEEDLESS = {
 }
 
 
-def add_frame_options(parser: ArgumentParser, kinds: str) -> None:
+def add_frame_options(
+    parser: ArgumentParser, kinds: str, name: str = "SCAN", nargs: Any = None
+) -> None:
     """Add SCAN, --camera, --depth-scale, --scan-units, --up-vector and --camera-height."""
-    parser.add_argument("depth", type=Path, metavar="SCAN", help=kinds)
+    parser.add_argument("depth", type=Path, metavar=name, nargs=nargs, help=kinds)
     parser.add_argument(
         "--camera",
         metavar="FILE",

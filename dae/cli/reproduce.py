@@ -1,6 +1,7 @@
 """`dae reproduce`: run the published experiments, and write a report and tables."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from dae.cli.options import add_data, add_device, add_renderer
@@ -25,6 +26,9 @@ def configure(parser: ArgumentParser) -> None:
         choices=("full", "reduced"),
         help="reduced has smaller images and fewer steps (default: full on a GPU, else reduced)",
     )
+    add("--steps", type=int, metavar="N", help="of every network, in place of the size's own")
+    text = "other meshes of the same classes, which every method also ranks and none learns from"
+    add("--unseen", type=Path, metavar="PATH", help=text)
     add_device(parser)
     add_renderer(parser)
     add(
@@ -41,7 +45,7 @@ def run(arguments: Namespace) -> None:
     from dae.report.page import Table
     from dae.report.summary import REPORT_FILE
     from dae.reproduce.study import reproduce
-    from dae.reproduce.trials import SIZES
+    from dae.reproduce.trials import SIZES, Trial
     from dae.run import Request
     from dae.support.progress import say
     from dae.support.tables import printable
@@ -59,9 +63,13 @@ def run(arguments: Namespace) -> None:
     )
     ops, why = choose_backend(arguments.device)
     size = SIZES[arguments.size or ("full" if ops.name == "cuda" else "reduced")]
-    out = arguments.out or Path("runs", f"reproduce-{size.name}{'-synthetic' * request.synthetic}")
+    size = replace(size, fixed_steps=arguments.steps)
+    size.method(Trial("dae", sets[0]), ops, 2)  # refuses bad --steps before any reading
+    out = arguments.out or Path("runs", f"reproduce-{size.label}{'-synthetic' * request.synthetic}")
     say(f"Device: {why}\nAt {size}")
-    summary, sections = reproduce(request, names, sets, size, ops, out, arguments.renderer)
+    summary, sections = reproduce(
+        request, names, sets, size, ops, out, arguments.renderer, arguments.unseen
+    )
     tables = (part for name in names for part in sections[name].parts if isinstance(part, Table))
     print(printable(summary), *tables, sep="\n\n")
     say(f"The report is {out / REPORT_FILE}, and its tables are in {out / 'tables'}")

@@ -114,7 +114,7 @@ def load_dataset(
         raise InputError(f"{table}: a table needs the meshes that it describes", "table")
     collection = Collection(meshes) if meshes else None
     products = read_products(table, collection, None) if table and collection else {}
-    models = _labelled_models(collection, products, wanted, up) if collection else builtin_models()
+    models = labelled_models(collection, products, wanted, up) if collection else builtin_models()
     classes = wanted or sorted({model.label for model in models})
     dataset = Dataset((), models, scan_set).of_classes(classes)
     if len(dataset.classes) < 2:
@@ -134,12 +134,13 @@ def load_dataset(
     return replace(dataset, scans=usable, digests=digests, path=path, products=products)
 
 
-def _labelled_models(
+def labelled_models(
     collection: Collection,
     products: Mapping[str, Product],
     wanted: Sequence[str] | None,
     up: str | None,
 ) -> list[Model]:
+    """A collection's readable models of the `wanted` classes, or of any."""
     labels = {name: label_of(collection, name, products) for name in collection.names}
     if unlabelled := [name for name, label in labels.items() if not label]:
         warn(f"Leaving out {len(unlabelled)} meshes that have no class, such as {unlabelled[0]}")

@@ -37,6 +37,11 @@ def read_scans(path: str | PathLike[str], raw: bool = False) -> ScanSet:
     return _read_folder(path.absolute())
 
 
+def is_scan_set(path: Path) -> bool:
+    """Whether a path is meant for `read_scans`, even if it lacks a part."""
+    return path.suffix.lower() == ".mat" or sum((path / part).exists() for part in PARTS) > 1
+
+
 def _read_folder(folder: Path) -> ScanSet:
     table = folder / "objects.csv"
     depths, instances = _Images(folder / "depth"), _Images(folder / "instance")

@@ -10,6 +10,7 @@ import retrieval
 from dae.data.formats.table import Record
 from dae.data.labelled import LabelledFrame, ScanSet
 from dae.data.scan import Scan
+from dae.evaluation.shapes import rank_shapes
 from dae.index import Index
 from dae.posing.cascade import REFINED
 from dae.support.errors import warn
@@ -46,17 +47,35 @@ def evaluate_index(
     The test scans are the queries. The others only tell which rooms the two splits share.
     """
     labels = labels or index.labels
-    shared, scans = _shared_rooms(scans, labels), relevant_scans(scans, labels)
-    asked, method = [record.label for record in scans.records], index.method
-    queries = method.describe_scans(scans)
-    found = rank_galleries(queries, asked, index.views(), index.gallery, labels, method.metric)
-    metrics: Metrics = {"method": method.name, "queries": len(scans)} | shared
+    shared, scans = shared_rooms(scans, labels), relevant_scans(scans, labels)
+    found, fits = rank_index(index, scans, rerank, labels)
+    metrics: Metrics = {"method": index.method.name, "queries": len(scans)} | shared
     metrics |= {name: _figures(result) for name, result in found.items()}
     answers = np.asarray(labels)[found["models"].per_query["first"]]
-    metrics["models"]["confusion"] = confusion(asked, answers.tolist())
-    if method.reranks if rerank is None else rerank:
-        metrics["reranked"] = _reranked(index, scans, queries, labels)
+    metrics["models"]["confusion"] = confusion([r.label for r in scans.records], answers.tolist())
+    if fits:
+        metrics["reranked"] |= fits
     return metrics
+
+
+def evaluate_builtin(index: Index, scans: ScanSet, rerank: bool | None = None) -> Metrics:
+    """`evaluate_index` for a run on built-in data, with the gallery of `dae.evaluation.shapes`."""
+    metrics = evaluate_index(index, scans, rerank)
+    shapes = rank_shapes(index.method, index.labels).as_dict()
+    del shapes["per_class"]  # each piece is a class of its own
+    return metrics | {"shapes": shapes}
+
+
+def rank_index(
+    index: Index, scans: ScanSet, rerank: bool | None = None, labels: Sequence[str] | None = None
+) -> tuple[dict[str, retrieval.Evaluation], Metrics]:
+    """Each gallery's figures with all `scans` as queries, and any re-ranking's fit errors."""
+    asked, method, labels = [r.label for r in scans.records], index.method, labels or index.labels
+    queries, fits = method.describe_scans(scans), Metrics()
+    found = rank_galleries(queries, asked, index.views(), index.gallery, labels, method.metric)
+    if method.reranks if rerank is None else rerank:
+        found["reranked"], fits = _reranked(index, scans, queries, labels)
+    return found, fits
 
 
 def evaluate_prompted(
@@ -74,7 +93,7 @@ def evaluate_prompted(
         mask = np.unpackbits(masks[int(name)], count=depth.size).reshape(depth.shape)
         return LabelledFrame(depth, mask, camera)
 
-    shared, scans = _shared_rooms(scans, index.labels), relevant_scans(scans, index.labels)
+    shared, scans = shared_rooms(scans, index.labels), relevant_scans(scans, index.labels)
     masks, overlaps = zip(*track(scans.map(cut), "cutting out", len(scans)), strict=True)
     # Cuts may overlap, so each gets a frame of its own.
     records = (record._replace(frame=str(i), instance=1) for i, record in enumerate(scans.records))
@@ -137,7 +156,8 @@ def confusion(truths: Sequence[str], answers: Sequence[str]) -> dict[str, dict[s
     return counts
 
 
-def _shared_rooms(scans: ScanSet, labels: Sequence[str]) -> Metrics:
+def shared_rooms(scans: ScanSet, labels: Sequence[str]) -> Metrics:
+    """Any rooms in both splits that have scans of these classes."""
     classes = set(labels)
     rooms = scans.where(lambda record: record.label in classes).shared_rooms()
     return {"shared_rooms": rooms} if rooms else {}
@@ -148,7 +168,9 @@ def _figures(result: retrieval.Evaluation) -> Metrics:
     return result.as_dict() | {"class_nn": class_nn}
 
 
-def _reranked(index: Index, scans: ScanSet, queries: np.ndarray, labels: Sequence[str]) -> Metrics:
+def _reranked(
+    index: Index, scans: ScanSet, queries: np.ndarray, labels: Sequence[str]
+) -> tuple[retrieval.Evaluation, Metrics]:
     """The figures of the re-ranked leaders, followed by the other models in descriptor order."""
 
     def judge(scan: Scan, _: Record) -> tuple[list[int], float, float, bool]:
@@ -162,7 +184,7 @@ def _reranked(index: Index, scans: ScanSet, queries: np.ndarray, labels: Sequenc
     for row, places in zip(distances, firsts, strict=True):
         row[places] = row.min() - np.arange(len(places), 0, -1)
     asked = [record.label for record in scans.records]
-    return _figures(retrieval.evaluate_distances(distances, asked, labels)) | {
+    return retrieval.evaluate_distances(distances, asked, labels), {
         "median_fit_error_cm": {"before": np.median(before), "after": np.median(after)},
         "poor_share": np.mean(poor),
     }

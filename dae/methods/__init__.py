@@ -12,8 +12,10 @@ if TYPE_CHECKING:
 METHODS = {
     "dae": "default",
     **dict.fromkeys(("sda", "ssda1", "ssda2", "ssdaa", "s3da", "s3daa"), "published"),
+    **dict.fromkeys(("classwise", "twocode", "joint"), "proposed"),
     **dict.fromkeys(("pnn", "nt", "cm", "sm", "scm"), "pairwise"),
 }
+ON_IMAGES = ("published", "proposed")  # the families whose input is a plain depth image
 
 
 def make_method(

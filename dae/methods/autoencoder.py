@@ -12,13 +12,17 @@ import numpy as np
 import retrieval
 from dae.data.labelled import ScanSet
 from dae.data.scan import Scan
-from dae.methods.base import Method
+from dae.kernels import agreement
+from dae.methods.base import Description, Method
 from dae.methods.settings import Amount, PartShare, Range, Share, TrainingSettings
 from dae.nn import AdaDelta, Arch, Autoencoder, Design, Stack
 from dae.nn.arch import Reads
 from dae.nn.backend import Matrix
-from dae.nn.layers import Activation
+from dae.nn.layers import ACTIVATIONS, Activation
+from dae.nn.losses import RECONSTRUCTION_LOSSES
 from dae.support.errors import InputError
+from dae.support.storage import Tensors
+from render.mesh import Mesh
 
 if TYPE_CHECKING:
     from dae.data.dataset import TrainingData
@@ -33,7 +37,8 @@ class NetworkSettings(TrainingSettings):
 
     arch: str = "1000-500-30/500"
     reads: Reads = "reconstruction"
-    activation: Activation = "relu"
+    activation: Annotated[str, ACTIVATIONS] = "relu"
+    loss: Annotated[str, RECONSTRUCTION_LOSSES] = "cross_entropy"
     initial: Literal["sparse", "scaled"] = "scaled"
     alpha: Amount = 1.0
     beta: Amount = 1.0
@@ -62,13 +67,18 @@ class AutoencoderMethod(Method):
     """A subclass says how a scan becomes an image, and which parts of the network describe it."""
 
     settings: NetworkSettings
-    parts: tuple[str, ...] = ("encoder",)  # those that describe, and are saved
+    shows = ""  # what `pictures` are, if not depth images
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The parts of the network that describe."""
+        return ("encoder",)
 
     @property
     def design(self) -> Design:
         """The network that the settings ask for."""
         s = self.settings
-        names = ("reads", "activation", "initial", "alpha", "beta", "dropout", "smoothing")
+        names = "reads", "activation", "loss", "initial", "alpha", "beta", "dropout", "smoothing"
         solver = AdaDelta(s.rho, s.epsilon, s.decay)
         return Design(Arch.parse(s.arch), **{n: getattr(s, n) for n in names}, solver=solver)
 
@@ -82,6 +92,10 @@ class AutoencoderMethod(Method):
         """The network's uint8 input (I,)."""
 
     @abstractmethod
+    def mesh_images(self, mesh: Mesh) -> np.ndarray:
+        """The inputs (V, I) of a unit mesh's gallery views."""
+
+    @abstractmethod
     def descriptors(self, outputs: np.ndarray) -> np.ndarray:
         """Descriptors (N, D) from `outputs`."""
 
@@ -91,15 +105,38 @@ class AutoencoderMethod(Method):
 
     def check(self) -> None:
         try:
-            self.design.arch.shapes(self.inputs, 2, self.design.reads)
+            self.design.shapes(self.inputs, 2)
         except ValueError as error:
             raise InputError(str(error), "arch") from error
+        agreement.require(self.ops, "activation", self.settings.activation)
+
+    def check_kernels(self) -> None:
+        agreement.check_training(self.ops, self.design)
 
     def describe_scan(self, scan: Scan) -> np.ndarray:
         return self.descriptors(self.outputs(self.image(scan)[None]))[0]
 
     def describe_scans(self, scans: ScanSet) -> np.ndarray:
         return self.descriptors(self.outputs(self.images(scans)))
+
+    def describe_model(self, mesh: Mesh) -> Description:
+        return self.description(self.outputs(self.mesh_images(mesh)))
+
+    def description(self, outputs: np.ndarray) -> Description:
+        """A mesh, from the `outputs` of its gallery views."""
+        views = self.view_descriptors(outputs)
+        return Description(views, views)
+
+    def encode_scans(self, scans: ScanSet) -> tuple[np.ndarray, np.ndarray]:
+        images = self.images(scans)
+        return self.codes(images), self.descriptors(self.outputs(images))
+
+    def encode_scan(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+        return self.codes(self.image(scan)[None]), self.describe_scan(scan)[None]
+
+    def encode_mesh(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+        images = self.mesh_images(mesh)
+        return self.codes(images), self.description(self.outputs(images)).views
 
     def images(self, scans: ScanSet) -> np.ndarray:
         """The inputs (N, I) of many scans."""
@@ -118,6 +155,25 @@ class AutoencoderMethod(Method):
         """Run images (N, I) through the trained encoder alone."""
         return self.ops.infer(partial(chain, self._frozen[:1]), images)
 
+    @property
+    def code_length(self) -> int:
+        """The length of a row of `codes`."""
+        return self.design.arch.encoder[-1]
+
+    @property
+    def decodes(self) -> bool:
+        """Whether there is a decoder for `decode`."""
+        return bool(self.decoder)
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """The reconstructions (N, I) of float32 codes, from 0 to 1."""
+        decoder = self.kept("decoder", self.settings.activation, "sigmoid")
+        return self.ops.infer(partial(chain, [decoder]), codes)
+
+    def pictures(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        """An input or a reconstruction (I,) as named pictures (H, W), all from 0 to 1."""
+        return {"": image[None]}
+
     def train(
         self,
         data: "TrainingData",
@@ -127,13 +183,14 @@ class AutoencoderMethod(Method):
         rates: float | np.ndarray,
         classes: int,
         labels: np.ndarray | None = None,
-    ) -> Autoencoder:
-        """Train on the batches `rows` (T, B) of the pool, and keep the weights of `parts`.
+    ) -> None:
+        """Train on the batches `rows` (T, B) of the pool, and keep `parts` and the decoder.
 
         `labels` (T, B) stand in for the pool's own.
         """
         from dae.methods.trainer import Task, make_schedule
 
+        self.check_kernels()
         network = Autoencoder(self.ops, self.design, self.inputs, classes, trainer.seed)
         stop = self.settings.stop
         if stop == "accuracy" and not (len(data.scans) and "accuracy" in network.figures):
@@ -153,19 +210,27 @@ class AutoencoderMethod(Method):
         trainer.train(task)
         for part in self.parts:
             self.keep(part, network.stacks[part])
-        return network
+        if "decoder" in network.stacks:
+            self.decoder = self.tensors_of("decoder", network.stacks["decoder"])
+
+    def tensors_of(self, part: str, stack: Stack) -> Tensors:
+        """A trained stack's weights, by the names that `kept` looks for."""
+        return {
+            f"{part}.{i}.{name}": getattr(layer, name)
+            for i, layer in enumerate(map(self.ops.read_layer, stack.layers))
+            for name in ("weights", "bias")
+        }
 
     def keep(self, part: str, stack: Stack) -> None:
         """Put a trained stack's weights among the method's tensors."""
-        for i, layer in enumerate(map(self.ops.read_layer, stack.layers)):
-            self.tensors[f"{part}.{i}.weights"] = layer.weights
-            self.tensors[f"{part}.{i}.bias"] = layer.bias
+        self.tensors |= self.tensors_of(part, stack)
 
-    def kept(self, part: str, activation: Activation) -> Stack:
-        """The stack that `keep` kept, for running only."""
-        names = takewhile(lambda n: f"{n}.bias" in self.tensors, (f"{part}.{i}" for i in count()))
-        pairs = ((self.tensors[f"{n}.weights"], self.tensors[f"{n}.bias"]) for n in names)
-        return Stack(self.ops, (self.ops.load_frozen(*pair) for pair in pairs), activation)
+    def kept(self, part: str, inner: Activation, last: Activation = "linear") -> Stack:
+        """A stack that was kept, for running only."""
+        tensors = self.tensors | self.decoder
+        names = takewhile(lambda n: f"{n}.bias" in tensors, (f"{part}.{i}" for i in count()))
+        pairs = ((tensors[f"{n}.weights"], tensors[f"{n}.bias"]) for n in names)
+        return Stack(self.ops, (self.ops.load_frozen(*pair) for pair in pairs), inner, last)
 
     @cached_property
     def _frozen(self) -> list[Stack]:

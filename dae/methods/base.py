@@ -45,6 +45,7 @@ class Method(ABC):
         self.name, self.settings, self.ops, self.renderer = name, settings, ops, renderer
         self.classes: tuple[str, ...] = ()
         self.tensors: Tensors = {}
+        self.decoder: Tensors = {}  # kept apart, since no query needs it
         self.check()
 
     @property
@@ -65,6 +66,9 @@ class Method(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse settings that cannot work together, before any data is read."""
 
+    def check_kernels(self) -> None:  # noqa: B027
+        """Refuse a back end that would not train the method as `dae.nn` says."""
+
     @abstractmethod
     def fit(self, data: "TrainingData", trainer: "Trainer") -> None:
         """Learn from `data`. Networks are trained through `trainer`."""
@@ -80,6 +84,18 @@ class Method(ABC):
     @abstractmethod
     def describe_model(self, mesh: Mesh) -> Description:
         """Describe a unit mesh."""
+
+    def encode_scan(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """The code (1, C) and the descriptor (1, D). Without an encoder, both are the latter."""
+        return (self.describe_scan(scan)[None],) * 2
+
+    def encode_scans(self, scans: ScanSet) -> tuple[np.ndarray, np.ndarray]:
+        """The same for many scans, (N, C) and (N, D)."""
+        return (self.describe_scans(scans),) * 2
+
+    def encode_mesh(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+        """The same for a unit mesh's gallery views, (V, C) and (V, D)."""
+        return (self.describe_model(mesh).views,) * 2
 
     def signature(self, scan: Scan) -> np.ndarray | None:
         """Where the descriptor tells only the class, a vector (S,) that tells its shapes apart."""

@@ -15,11 +15,13 @@ from dae.nn import Backend
 from dae.support.errors import InputError
 from dae.support.storage import load_tensors, save_tensors, stated_checksum
 
-METHOD_FILE, RUN_FILE = "method.safetensors", "run.json"
+METHOD_FILE, DECODER_FILE, RUN_FILE = "method.safetensors", "decoder.safetensors", "run.json"
 
 
 def save_method(method: Method, folder: Path) -> None:
-    """Write a trained method into a run or an index."""
+    """Write a trained method into a run. Its own file comes last, and so stands for both."""
+    if method.decoder:
+        save_tensors(folder / DECODER_FILE, method.decoder)
     info = {"name": method.name, "settings": asdict(method.settings), "classes": method.classes}
     how = {"family": type(method).__module__.split(".")[2], "encoding": encoding_of(method)}
     save_tensors(folder / METHOD_FILE, method.tensors, info | how)
@@ -38,7 +40,8 @@ def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
     family = info.get("family") or ("upright" if name == "dae" else METHODS.get(name, ""))
     if family not in ("upright", *METHODS.values()):
         raise ValueError(f"{path}: holds a method that this release lacks; upgrade depth-dae")
-    method = make_method(name, ops, info["settings"], renderer=renderer, family=family)
+    added = {"real_share": 0.0} if family == "published" else {}  # since the first release
+    method = make_method(name, ops, added | info["settings"], renderer=renderer, family=family)
     method.classes, method.tensors = tuple(info["classes"]), tensors
     recorded = info.get("encoding") or _first_encodings()[family]
     for constant, value in encoding_of(method).items():
@@ -48,6 +51,12 @@ def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
                 f"has {value[:60]}; change that back, or train again"
             )
     return method
+
+
+def load_decoder(method: Method, folder: Path) -> None:
+    """Give a loaded method the decoder that its run kept, if it kept one."""
+    if (folder / DECODER_FILE).exists():
+        method.decoder = load_tensors(folder / DECODER_FILE)[0]
 
 
 def method_digest(folder: Path) -> str:

@@ -9,20 +9,10 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from dae.support import tables
+from dae.support.intervals import Estimate
 
 FORMULA_STARTS = tuple("=+-@")  # a spreadsheet would evaluate text that begins with one
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-
-class Estimate(NamedTuple):
-    """A figure with its 95% confidence interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 class Table(NamedTuple):

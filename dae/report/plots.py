@@ -17,7 +17,8 @@ DPI = 100
 COLOURS = [*colormaps["tab20"](range(0, 20, 2)), *colormaps["tab20"](range(1, 20, 2))]
 BOLD_COLOURS = 10  # the rest are too pale for lines
 DOMAINS = {"rendered": "--", "real": "-"}  # and their line styles
-POINTS = 35  # of a training curve. Longer ones are averaged, since real scans are rare in a batch
+LEGENDS = {"rendered": "rendered views", "real": "scans"}  # which may be simulated ones
+POINTS = 35  # of a training curve. Longer ones are averaged, since scans are rare in a batch
 TITLES = {
     "reconstruction": "reconstruction loss",
     "classification": "classification loss",
@@ -43,13 +44,15 @@ def pr_curves(panels: Mapping[str, Mapping[str, Sequence[float] | np.ndarray]]) 
 
 
 def training_curves(histories: Mapping[str, History]) -> bytes:
-    """A panel for each loss and accuracy, with real scans and rendered views apart."""
+    """A panel for each loss and accuracy, with scans and rendered views apart."""
     columns = dict.fromkeys(name for rows in histories.values() for row in rows for name in row)
     figures = [name for name in columns if "_" not in name and name not in ("step", "seconds")]
     figure = _figure(len(figures))
     for axes, name in zip(_panels(figure, len(figures)), figures, strict=True):
         for colour, (label, history) in zip(COLOURS, histories.items(), strict=False):
-            lines = [(f"{name}_{d}", f"{label}, {d}", style) for d, style in DOMAINS.items()]
+            lines = [
+                (f"{name}_{d}", f"{label}, {LEGENDS[d]}", style) for d, style in DOMAINS.items()
+            ]
             for column, legend, style in [(name, label, "-")] if name in UNSPLIT else lines:
                 points = np.array([(row["step"], row[column]) for row in history if column in row])
                 if len(points):
@@ -100,17 +103,35 @@ def clouds(panels: Mapping[str, Cloud]) -> bytes:
     return _finish(figure, markerscale=4)
 
 
-def image_rows(rows: Mapping[str, np.ndarray]) -> bytes:
-    """A named row for each stack of uint8 images (K, H, W)."""
+def code_map(points: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> bytes:
+    """Points (N, 2), coloured by their `labels` (N,), and beside that by their two `domains`."""
+    figure = _figure(2, scale=1.35)
+    by_class, by_domain = _panels(figure, 2, xticks=[], yticks=[], xlabel="PC1", ylabel="PC2")
+    names = np.unique(labels).tolist()
+    for domain, marker, shade in zip(dict.fromkeys(domains), "ox", ("0.7", "0"), strict=False):
+        look = {"marker": marker, "markersize": 4, "linestyle": ""}
+        for i, name in enumerate(names):
+            legend = {"label": name} if marker == "o" and len(names) <= len(COLOURS) else {}
+            chosen = points[(labels == name) & (domains == domain)]
+            by_class.plot(*chosen.T, color=COLOURS[i % len(COLOURS)], alpha=0.7, **look, **legend)
+        by_domain.plot(*points[domains == domain].T, color=shade, label=domain, **look)
+    by_class.set(title="by class")
+    by_domain.set(title="by domain")
+    return _finish(figure, markerscale=1.5)
+
+
+def image_rows(rows: Mapping[str, np.ndarray], columns: Sequence[str] = ()) -> bytes:
+    """A named row for each stack of uint8 images (K, H, W), with any titles of the `columns`."""
     framed = np.pad(list(rows.values()), ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=255)
     _, count, height, width = framed.shape
     figure = Figure(
-        (12, 0.2 + 11 * len(rows) * height / (count * width)), DPI, layout="constrained"
+        (12, 0.6 + 11 * len(rows) * height / (count * width)), DPI, layout="constrained"
     )
     axes = figure.subplots()
     axes.imshow(np.block([list(images) for images in framed]), "gray", vmin=0)
     axes.set_yticks(height * (np.arange(len(rows)) + 0.5), rows)
-    axes.set_xticks([])
+    axes.set_xticks(width * (np.arange(len(columns)) + 0.5), columns, parse_math=False)
+    axes.xaxis.tick_top()
     return _finish(figure)
 
 
@@ -128,6 +149,7 @@ def _panels(figure: Figure, count: int, **options: Any) -> Iterator[Any]:
 def _finish(figure: Figure, **legend: Any) -> bytes:
     """Add one legend for all the panels, and draw."""
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
+    lines = {name: line for name, line in lines.items() if not name.startswith("_child")}  # unnamed
     if lines:
         key = figure.legend(lines.values(), lines, loc="outside right center", fontsize=9, **legend)
         for text in key.get_texts():

@@ -1,7 +1,7 @@
 """The short report that every run holds."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,17 @@ from dae.methods.base import Method
 from dae.methods.trainer import History
 from dae.report.page import Part, Picture, Section, Table, html_page
 from dae.support.storage import write_atomically
-from dae.support.tables import COLUMNS, GALLERIES, queries_text, shared_rooms_text
+from dae.support.tables import COLUMNS, GALLERIES, SHAPES, queries_text, shared_rooms_text
 
 REPORT_FILE = "report.html"
 
 
 def write_run_report(
-    folder: Path, method: Method, history: History, metrics: Mapping[str, Any] | None
+    folder: Path,
+    method: Method,
+    history: History,
+    metrics: Mapping[str, Any] | None,
+    learned: Sequence[Part] = (),
 ) -> None:
     """Write RUN/report.html. `history` may be empty, and `metrics` None without test scans."""
     from dae.report import plots  # Matplotlib is slow to import, and only this needs it
@@ -29,6 +33,7 @@ def write_run_report(
         curves = plots.pr_curves({"": {name: row["pr"] for name, row in galleries.items()}})
         parts: list[Part] = [
             _figures("gallery", "Means over the queries.", galleries),
+            *[SHAPES] * ("shapes" in metrics),
             Picture("Interpolated precision against recall.", curves),
             _figures("class", "The models gallery, by class.", metrics["models"]["per_class"]),
             _confusion(metrics["models"]["confusion"]),
@@ -36,6 +41,8 @@ def write_run_report(
         sections.append(Section("Retrieval", parts))
     else:
         summary += "There were no test scans to score it on."
+    if learned:
+        sections.append(Section("What it has learnt", learned))
     if history:
         seconds = sum(row["seconds"] for row in history)
         caption = f"{history[-1]['step']:,} steps in {seconds:,.1f} s."

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dae.report.page import Part, Table
-from dae.reproduce.intervals import bootstrap, verdict
 from dae.reproduce.lab import Lab
 from dae.reproduce.scores import HEADLINE_NAMES, HEADLINES, estimates
 from dae.reproduce.trials import GALLERIES, Trial
+from dae.support.intervals import Estimate, bootstrap
 
 # The claim, what it says is better, and what worse.
 COMPARISONS = [
@@ -67,3 +67,10 @@ def report(lab: Lab, trials: dict[tuple[str, Any], Trial]) -> Iterator[Part]:
     caption = f"The spread between seeds, on classes {trials[REPEATED[0], 0].categories}."
     cells = [[*key, *row] for key, row in repeats.items()]
     yield Table("seeds", caption, ["method", "seed", *HEADLINE_NAMES], cells)
+
+
+def verdict(gain: Estimate, seed_range: float) -> str:
+    """Whether a gain stands out from both the choice of rooms and the choice of seed."""
+    if gain.low <= 0 <= gain.high or abs(gain.value) <= seed_range:
+        return "within noise"
+    return "held" if gain.value > 0 else "reversed"

@@ -57,5 +57,8 @@ def _finals(name: str, histories: dict[str, History]) -> Table:
         return float(np.mean(values[int((1 - FINAL_SHARE) * len(values)) :])) if values else None
 
     rows = [[label, *(final(h, column) for column in FINALS)] for label, h in histories.items()]
-    header = ["network", *(column.replace("_", ", ") for column in FINALS)]
+    header = [
+        "network",
+        *(column.replace("_real", "_scans").replace("_", ", ") for column in FINALS),
+    ]
     return Table(name, f"Means over the last {FINAL_SHARE:.0%} of the steps.", header, rows)

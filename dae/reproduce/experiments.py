@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from dae.methods.published.method import AS_IN_CAFFE, PIXELS
 from dae.report.page import Part
 from dae.reproduce import claims, components, curves, scores, sheets
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import Trial
 
 AUTOENCODERS = ("sda", "ssda1", "ssda2", "ssdaa")
+PROPOSED = ("classwise", "twocode", "joint")
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "chance": ("chance", {}),
     "commonest class": ("commonest", {}),
     **{name: (name, {}) for name in ("nt", "cm", "sm", "scm", "pnn")},
     "pnn, separate outputs": ("pnn", {"shared_output": False}),
-    **{name: (name, {}) for name in (*AUTOENCODERS, "s3da", "s3daa", "dae")},
+    **{name: (name, {}) for name in (*AUTOENCODERS, "s3da", "s3daa", *PROPOSED, "dae")},
 }
 SOLVERS = {
     "rate 0.001": {"rate": 0.001},
@@ -30,13 +32,15 @@ SEEDS = 3
 # Departures from the open settings that the presets chose.
 ALTERNATIVES: list[dict[str, Any]] = [
     {},
-    {"activation": "sigmoid", "initial": "sparse"},  # as in Caffe's example
-    {"activation": "sigmoid", "initial": "sparse", "epsilon": 1e-4},
-    {"activation": "sigmoid", "epsilon": 1e-4},
-    {"epsilon": 1e-6},
+    AS_IN_CAFFE,
+    *({name: value} for name, value in AS_IN_CAFFE.items()),
+    {"beta": PIXELS / 10},
+    {"real_share": 0.5},
     {"epsilon": 1e-4},
-    {"epsilon": 1e-6, "decay": 0.05},
-    {"epsilon": 1e-6, "encoding": "frame"},
+    {"rho": 0.99},
+    {"decay": 10.0},  # Caffe's, beside losses that are PIXELS times as large
+    {"activation": "sigmoid", "initial": "sparse"},  # as in Caffe's example
+    *({"encoding": name} for name in ("metres", "distance", "frame")),
     {"metric": "cosine"},
 ]
 

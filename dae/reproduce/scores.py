@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from dae.report import plots
-from dae.report.page import Estimate, Part, Picture, Table
+from dae.report.page import Part, Picture, Table
 from dae.reproduce import thesis
-from dae.reproduce.intervals import bootstrap
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import GALLERIES, Trial
+from dae.support.intervals import Estimate, bootstrap
 from dae.support.tables import COLUMNS
 
 HEADLINES = [(gallery, name) for gallery in GALLERIES for name in ("nn", "map")]
@@ -30,11 +30,15 @@ def methods(lab: Lab, trials: dict[tuple[str, str], Trial]) -> Iterator[Part]:
         "galleries are the same. The commonest class is that of the training scans, ranked first "
         "for every query. dae is the default method, by descriptor alone, with no geometric fit."
     )
+    if not lab.unseen:
+        yield "Each method ranks the very meshes whose labels it learnt. --unseen adds others."
     sets = list(dict.fromkeys(categories for categories, _ in trials))
     for categories in sets:
         rows = {row: trial for (c, row), trial in trials.items() if c == categories}
         for gallery in GALLERIES:
             yield _methods_table(lab, rows, categories, gallery)
+        if lab.unseen:
+            yield _unseen_table(lab, rows, categories)
         outcomes = {row: lab.outcome(trial) for row, trial in rows.items()}
         curves = {g: {row: o.tensors[f"{g}.pr"] for row, o in outcomes.items()} for g in GALLERIES}
         yield Picture(f"Precision and recall on classes {categories}.", plots.pr_curves(curves))
@@ -65,6 +69,22 @@ def _methods_table(lab: Lab, rows: dict[str, Trial], categories: str, gallery: s
         f"methods-{categories}-{gallery}",
         f"Classes {categories}, {gallery} gallery: {_counted(rooms)}.",
         ["method", *COLUMNS.values(), *(f"published {COLUMNS[name]}" for name in beside)],
+        cells,
+    )
+
+
+def _unseen_table(lab: Lab, rows: dict[str, Trial], categories: str) -> Table:
+    cells = []
+    for row, trial in rows.items():
+        outcome = lab.outcome(trial)
+        change = outcome.figure("unseen", "map") - outcome.figure("models", "map")
+        measured = estimates(lab, trial, [("unseen", name) for name in COLUMNS])
+        cells.append([row, *measured, bootstrap(change, lab.rooms(trial))])
+    count = len(lab.others(next(iter(rows.values()))))
+    return Table(
+        f"methods-{categories}-unseen",
+        f"Classes {categories}, a models gallery of {count:,} meshes that nothing was trained on.",
+        ["method", *COLUMNS.values(), "mAP less that on the training meshes"],
         cells,
     )
 

@@ -18,6 +18,7 @@ from dae.reproduce import TITLES
 from dae.reproduce.experiments import experiments
 from dae.reproduce.lab import Lab
 from dae.reproduce.trials import Size, Trial
+from dae.reproduce.unseen import unseen_models
 from dae.run import Request
 from dae.support.errors import InputError
 from dae.support.progress import say
@@ -41,16 +42,20 @@ def reproduce(
     ops: Backend,
     out: Path,
     renderer: str = "auto",
+    unseen: Path | None = None,
 ) -> tuple[str, dict[str, Section]]:
     """Run the named experiments on the data of `request`, for these class sets.
 
+    `unseen` is a collection of further meshes to rank; built-in data brings its own.
     Returns the report's summary, and its section for each experiment that is finished in `out`.
     """
     state = {"format": FORMAT, "size": str(size), "class sets": list(sets)}
     _check_destination(out, state)
     dataset = request.dataset()
     state |= dataset.digests | {"data": dataset.digests["data"] + " raw" * request.raw}
-    lab, planned = Lab(dataset, size, ops, out / "trials", renderer), experiments(sets)
+    used = dataset.of_classes([label for text in sets for label in parse_categories(text)])
+    others = unseen_models(used, unseen, request.up) if unseen or not request.meshes else []
+    lab, planned = Lab(dataset, size, ops, out / "trials", renderer, others), experiments(sets)
     wanted = [trial for name in names for trial in planned[name].trials.values()]
     for trial in wanted:
         _check_data(lab, trial)
@@ -70,7 +75,7 @@ def reproduce(
         scans = Path(request.scans).name if request.scans else "synthetic"
         for table in (p for s in sections.values() for p in s.parts if isinstance(p, Table)):
             name = re.sub(r"[^\w-]", "_", table.name)
-            text = csv_text(table, size=size.name, data=scans)
+            text = csv_text(table, size=size.label, data=scans)
             write_atomically(out / "tables" / f"{name}.csv", text)
         summary = _summary(request, dataset, size)
         page = html_page("The published experiments", summary, list(sections.values()))

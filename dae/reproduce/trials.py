@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dae.methods import METHODS, make_method
+from dae.methods import METHODS, ON_IMAGES, make_method
 from dae.methods.base import Method
 from dae.methods.trainer import History
 from dae.nn import Backend
@@ -47,7 +47,8 @@ class Outcome(NamedTuple):
     """What a trial leaves, for N queries and M models.
 
     tensors: `views` and `models` (N, 6), each query's FIGURES on that gallery; `views.pr` and
-    `models.pr` (11,); `top` (N, 10), its best models; `queries` (N, D) and `samples` (M, V, D),
+    `models.pr` (11,); the same for the `unseen` models, if there are any;
+    `top` (N, 10), its best models; `queries` (N, D) and `samples` (M, V, D),
     descriptors of the scans and of some views; and from a published autoencoder's decoder,
     `originals` and `reconstructions` (K, H, W).
     """
@@ -66,28 +67,40 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Size:
     """The published autoencoders' image `width` and share of their `steps`, and the settings
-    that override those of the default method.
+    that override those of the default method. With `fixed_steps`, every network takes that many.
     """
 
     name: str
     width: int
     steps: float
     default_method: dict[str, Any]
+    fixed_steps: int | None = None
 
     def method(self, trial: Trial, ops: Backend, classes: int, renderer: str = "auto") -> Method:
         """A trial's method at this size, untrained."""
+        preset = asdict(make_method(trial.method, ops, {}, classes).settings)
         cuts = self.default_method if trial.method == "dae" else {}
-        if METHODS[trial.method] == "published":
-            steps = asdict(make_method(trial.method, ops, {}, classes).settings)["steps"]
-            cuts = {"width": self.width, "steps": round(self.steps * steps)}
+        if METHODS[trial.method] in ON_IMAGES:
+            cuts = {"width": self.width, "steps": round(self.steps * preset["steps"])}
+        if self.fixed_steps is not None and "steps" in preset:
+            cuts = cuts | {"steps": self.fixed_steps}
         return make_method(trial.method, ops, cuts | trial.changes, classes, renderer)
+
+    @property
+    def label(self) -> str:
+        """For the name of a folder, and for a table's column."""
+        return self.name + f"-{self.fixed_steps}-steps" * (self.fixed_steps is not None)
 
     def __str__(self) -> str:
         steps = "the" if self.steps == 1 else f"{self.steps:.0%} of the"
-        text = f"{self.width} x {self.width * 3 // 4} pixels and {steps} published steps"
-        cuts = _listed(self.default_method)
+        text, cuts = f"{self.width} x {self.width * 3 // 4} pixels", dict(self.default_method)
+        if self.fixed_steps is None:
+            text += f" and {steps} published steps"
+        else:
+            text += f", every network takes {self.fixed_steps:,} steps"
+            cuts.pop("steps", None)
         return f"{self.name} size: the published autoencoders have {text}" + (
-            f", and the default method has {cuts}" if cuts else ""
+            f", and the default method has {_listed(cuts)}" if cuts else ""
         )
 
 

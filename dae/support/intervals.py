@@ -1,12 +1,25 @@
 """Confidence intervals. Scans of one room resemble each other, so the bootstrap draws rooms."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dae.report.page import Estimate
-
 DRAWS = 2000
+
+
+class Estimate(NamedTuple):
+    """A figure with its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, sign: str) -> str:
+        return "{} ({} to {})".format(*(f"{number:{sign}.3f}" for number in self))
 
 
 def bootstrap(values: np.ndarray, rooms: Sequence[str]) -> Estimate:
@@ -19,10 +32,3 @@ def bootstrap(values: np.ndarray, rooms: Sequence[str]) -> Estimate:
     drawn = np.random.default_rng(0).integers(len(sizes), size=(DRAWS, len(sizes)))
     means = sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
     return Estimate(float(values.mean()), *np.quantile(means, [0.025, 0.975]).tolist())
-
-
-def verdict(gain: Estimate, seed_range: float) -> str:
-    """Whether a gain stands out from both the choice of rooms and the choice of seed."""
-    if gain.low <= 0 <= gain.high or abs(gain.value) <= seed_range:
-        return "within noise"
-    return "held" if gain.value > 0 else "reversed"

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 COLUMNS = {"nn": "NN", "ft": "FT", "st": "ST", "e": "E", "dcg": "DCG", "map": "mAP"}
-GALLERIES = ("views", "models", "reranked")
+GALLERIES = ("views", "models", "reranked", "shapes")
+SHAPES = (
+    "The shapes gallery is new furniture, scanned in simulation. Only the very piece is relevant "
+    "there, and elsewhere any of its class."
+)
 LONGEST_CELL = 40  # characters, of a catalogue's own column
 SIDES = "width, height, depth (m)"
 
@@ -28,6 +32,7 @@ def metrics_table(metrics: Mapping[str, Any], per_class: bool = False) -> str:
     galleries = {name: metrics[name] for name in GALLERIES if name in metrics}
     parts = [f"{metrics['method']} on {queries_text(metrics)}"]
     parts.append(figures_table("gallery", galleries))
+    parts += [SHAPES] * ("shapes" in metrics)
     parts += filter(None, [shared_rooms_text(metrics)])
     if "reranked" in metrics:
         errors = metrics["reranked"]["median_fit_error_cm"]

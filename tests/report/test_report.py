@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -13,8 +14,9 @@ from PIL import Image
 from dae.methods import make_method
 from dae.nn import Backend
 from dae.report import plots
-from dae.report.page import Estimate, Picture, Section, Table, csv_text, html_page
+from dae.report.page import Picture, Section, Table, csv_text, html_page
 from dae.report.summary import write_run_report
+from dae.support.intervals import Estimate
 from dae.support.tables import printable
 
 
@@ -86,4 +88,5 @@ def test_a_run_without_history_or_metrics_has_a_report(tmp_path):
 
 def test_the_default_methods_report_has_its_figures(builtin_run):
     page = Page((builtin_run / "report.html").read_text("utf-8"))
-    assert "synthetic" in page.text and "reranked" in page.text and len(page.pictures) == 2
+    assert "synthetic" in page.text and "reranked" in page.text and len(page.pictures) == 5
+    assert "shapes" in page.text and not re.search(r"\breal\b", page.text)

@@ -4,24 +4,29 @@ import csv
 import io
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import stats
 
+from dae.data.builtin import builtin_models
+from dae.data.dataset import load_dataset
 from dae.kernels.cpu import CpuBackend
 from dae.methods import METHODS, make_method
 from dae.methods.pairwise.method import PRESETS
 from dae.methods.published import semantic
 from dae.methods.published.method import Published
-from dae.report.page import Estimate
 from dae.reproduce import TITLES, trials
+from dae.reproduce.claims import verdict
 from dae.reproduce.experiments import experiments
-from dae.reproduce.intervals import bootstrap, verdict
+from dae.reproduce.forecast import Forecast, duration
 from dae.reproduce.lab import Lab
+from dae.reproduce.unseen import unseen_models
+from dae.support.intervals import Estimate, bootstrap
 from tests import small_data
-from tests.commands import dae
+from tests.commands import dae, write_mesh
 from tests.report.test_report import Page
 
 CLASSES = ",".join(small_data.CLASSES)
@@ -97,6 +102,54 @@ def test_the_tables_agree_with_dae_train(study, tmp_path):
             assert float(row["mAP low"]) <= float(row["mAP"]) <= float(row["mAP high"])
 
 
+def test_every_method_ranks_unseen_meshes(study):
+    seen, unseen = (table(study, f"methods-bed_chair_monitor-{g}") for g in ("models", "unseen"))
+    assert len(unseen) > len(METHODS)
+    for before, after in zip(seen, unseen, strict=True):
+        change = float(after["mAP less that on the training meshes"])
+        assert float(after["mAP"]) - float(before["mAP"]) == pytest.approx(change, abs=1e-5)
+        assert change or after["method"] not in ("chance", "nt", "sda", "dae")  # another gallery
+
+
+def test_unseen_meshes_are_new_and_as_many(dataset, tmp_path):
+    new = [model for model in builtin_models(4, 5) if model.label in dataset.classes]
+    for folder, models in ("old", dataset.models), ("new", new):
+        for model in models:
+            write_mesh(tmp_path / model.label / f"{folder}-{Path(model.name).name}.off", model.mesh)
+    every = load_dataset(tmp_path, up="z")
+    trained = replace(
+        every, models=[m for m in every.models if "/new-" in m.name and "4" not in m.name]
+    )
+    found = unseen_models(trained, tmp_path, "z")
+    assert [m.name.split("/")[1][:3] for m in found] == ["new", "old", "old"] * 3
+    with pytest.raises(ValueError, match="lacks 7 of bed, 7 of chair, 7 of monitor"):
+        unseen_models(every, tmp_path, "z")
+
+
+def test_steps_apply_to_every_network_after_a_forecast(tmp_path, trained):
+    outcome = reproduce(tmp_path, "reconstructions", "--steps", 3)
+    assert [settings.steps for settings in trained] == [3] * 4
+    assert outcome.err.index("4 trials are to be run. Expect") < outcome.err.index("[1/4")
+    assert "every network takes 3 steps" in outcome.out
+    assert "another size" in reproduce(tmp_path, "reconstructions").err
+    size = replace(TINY, fixed_steps=3)
+    for name in "dae", "pnn", "sda":
+        assert size.method(trials.Trial(name, "5"), CpuBackend(), 5).settings.steps == 3
+
+
+def test_a_forecast_follows_the_steps_and_counts_rendering_once(dataset):
+    forecast, data = Forecast(CpuBackend()), dataset.training()
+    methods = (make_method("ssdaa", CpuBackend(), {"steps": n}) for n in (100, 100, 200, 400))
+    first, short, middle, long = (forecast.seconds(method, data, 10, 0) for method in methods)
+    assert first > short and long - middle == pytest.approx(2 * (middle - short))
+    assert [duration(s) for s in (0, 60, 1234, 3e4)] == [
+        "under a minute",
+        "about a minute",
+        "about 21 minutes",
+        "about 8 hours",
+    ]
+
+
 def test_a_claims_gain_is_the_difference_of_its_two_rows(study):
     rows = table(study, "methods-bed_chair_monitor-models")
     scores = {row["method"]: float(row["mAP"]) for row in rows}
@@ -123,7 +176,8 @@ def test_an_interrupted_study_goes_on_and_ends_the_same(study, tmp_path, trained
     assert reproduce(tmp_path, "reconstructions").status == 0
     assert len(trained) == 6  # ssda2 was there already
     assert TITLES["scans"] in (tmp_path / "report.html").read_text("utf-8")
-    lab = Lab(small_data.small_dataset(), TINY, CpuBackend(), tmp_path / "trials")
+    small = small_data.small_dataset()
+    lab = Lab(small, TINY, CpuBackend(), tmp_path / "trials", unseen=unseen_models(small, None))
     assert lab.done(trials.Trial("s3da", CLASSES)) and lab.done(trials.Trial("s3daa", CLASSES))
 
 
@@ -141,6 +195,8 @@ def test_a_damaged_trial_is_named(study, tmp_path):
         (["grids"], "no experiment 'grids'"),
         (["--categories", "bed,piano"], "no mesh of piano"),
         (["--categories", "bed"], "two classes"),
+        (["--steps", "0"], "steps must be from 1"),
+        (["--unseen", "nowhere"], "no such file"),
         (["--meshes", "."], "--scans"),
     ],
 )

@@ -85,3 +85,12 @@ def blanked(images: np.ndarray, groups: tuple[str, ...] | list[str]) -> np.ndarr
     for group in groups:
         images[..., grids.groups[group]] = 0
     return images
+
+
+def projections(image: np.ndarray) -> dict[str, np.ndarray]:
+    """The volume of an input (I,) from 0 to 1, seen from three sides. The fullest cell is 1."""
+    [(_, cells)] = GRIDS["volume"]
+    stored = image[grids.groups["volume"]].reshape(-1, *cells.values()).clip(0, 0.99)
+    areas = (stored / (1 - stored)).sum(axis=0)
+    sums = {", front": areas.sum(axis=1), ", side": areas.sum(axis=0), ", top": areas.sum(axis=2)}
+    return {name: np.rot90(seen) / (seen.max() or 1) for name, seen in sums.items()}

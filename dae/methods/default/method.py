@@ -51,6 +51,10 @@ class Default(AutoencoderMethod):
     reranks = True
     candidates = 96
     inputs = encoding.grids.size
+    shows = (
+        "The input is a set of grids. Shown is the one of where the surface lies in the object's "
+        "box, summed along each axis."
+    )
 
     @property
     def design(self) -> Design:
@@ -60,6 +64,9 @@ class Default(AutoencoderMethod):
 
     def image(self, scan: Scan) -> np.ndarray:
         return blanked(image_of(own_crop(scan)), self.settings.without)
+
+    def pictures(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        return encoding.projections(image)
 
     def run(self, stacks: list[Stack], images: np.ndarray) -> np.ndarray:
         """The classifier's logits, and beside them the embedding."""
@@ -108,18 +115,14 @@ class Default(AutoencoderMethod):
         hints, shapes = terms[:, 0, :-EMBEDDING], terms[:, :, -EMBEDDING:]
         return shape_prior(hints.sum(axis=1), shapes.sum(axis=2).max(axis=1))
 
-    def describe_model(self, mesh: Mesh) -> Description:
-        return self.description(self.outputs(self.key_images(mesh)))
-
-    def key_images(self, mesh: Mesh) -> np.ndarray:
-        """The inputs (KEYS, I) of a mesh's gallery views."""
+    def mesh_images(self, mesh: Mesh) -> np.ndarray:
         yaws = np.linspace(0, 2 * np.pi, staging.KEYS, endpoint=False)
         shots = [staging.key_shot(yaw, i, np.ones(3)) for i, yaw in enumerate(yaws)]
         views = staging.clean_views(mesh, shots, self.renderer)
         return blanked(np.array(list(map(clean_image, views))), self.settings.without)
 
     def description(self, outputs: np.ndarray) -> Description:
-        """A mesh, from the outputs of its gallery views. All of them vote on its class."""
+        """All of a mesh's gallery views vote on its class."""
         votes = _if_whole(outputs).mean(axis=0)
         posterior, keys = np.exp(log_softmax(SHARPNESS * votes)), self.view_descriptors(outputs)
         keys[:, :WHOLE] = posterior
@@ -149,6 +152,7 @@ class Default(AutoencoderMethod):
         self, data: "TrainingData", trainer: "Trainer", pool: Pool, stances: dict[str, Stance]
     ) -> None:
         """Train on what `pool` returned."""
+        from dae.methods.default import decoder
         from dae.methods.default.pool import draw_batches
 
         self.classes = data.classes
@@ -158,6 +162,11 @@ class Default(AutoencoderMethod):
         rows, labels = draw_batches(pool, self.settings, rng, no_object)
         rates = self.settings.rate * np.linspace(1, 0, len(rows), endpoint=False)
         self.train(data, trainer, pool, rows, rates, no_object + 1, labels)
+        if self.decodes and pool.originals is not None:
+            some = rng.choice(rows.ravel(), decoder.IMAGES)
+            pairs = self.codes(pool.images[some]), pool.images[pool.originals[some]]
+            fitted = decoder.fit_decoder(self.ops, self.design, *pairs, len(rows), trainer.seed)
+            self.decoder = self.tensors_of("decoder", fitted)
 
 
 def _chances(outputs: np.ndarray) -> np.ndarray:

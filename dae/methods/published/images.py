@@ -11,10 +11,12 @@ from render.mesh import Mesh
 from render.views import VIEW_CAMERA, standard_views
 from retrieval.compiled.jit import kernel
 
-Encoding = Literal["crop", "frame"]
+Encoding = Literal["crop", "metres", "distance", "frame"]
+Box = tuple[int, int, int, int]  # top, bottom, left, right
 
 FARTHEST = 10.0  # metres: the frame encoding's darkest depth
 SPREAD = 2.5  # the crop encoding's range, in standard deviations of the object's depth
+REACH = 1.0  # the metres encoding's range, to either side of the object's mean depth
 DARKEST = 64  # grey level of the far end, which keeps it apart from the background
 
 
@@ -22,14 +24,21 @@ def depth_image(scan: Scan, encoding: Encoding, width: int) -> np.ndarray:
     """A 4:3 image of the given width, flattened to uint8 (width² · 3/4,). Near is bright.
 
     "crop" fills it with the object's box, keeping the aspect, and spreads the object's own depths
-    over the grey levels. "frame" shows the whole frame, with depth on a fixed scale.
+    over the grey levels. "metres" is that box with a fixed range about the object's mean depth,
+    and "distance" with a fixed range from the camera. "frame" is "distance" for the whole frame.
     """
     top, bottom, left, right, _ = scan.bounds
     if encoding == "frame":
         top, bottom, left, right = 0, scan.camera.height, 0, scan.camera.width
     image = np.zeros((width * 3 // 4, width), np.uint8)
     box, aspect = (top, bottom, left, right), scan.camera.fy / scan.camera.fx
-    _resample(scan.depth, scan.mask, box, aspect, encoding == "crop", image)
+    near, far = 0.0, FARTHEST
+    if encoding in ("crop", "metres"):
+        least, mean, most, deviation = _depths(scan.depth, scan.mask, box)
+        near, far = max(least, mean - SPREAD * deviation), min(most, mean + SPREAD * deviation)
+        if encoding == "metres":
+            near, far = mean - REACH, mean + REACH
+    _resample(scan.depth, scan.mask, box, aspect, near, far, image)
     return image.ravel()
 
 
@@ -54,27 +63,31 @@ def cached_view_images(
 
 
 @kernel
+def _depths(depth: np.ndarray, mask: np.ndarray, box: Box) -> tuple[float, float, float, float]:
+    """The least, the mean and the greatest depth of the object, and their standard deviation."""
+    top, bottom, left, right = box
+    count, total, squares, least, most = 0, 0.0, 0.0, np.inf, 0.0
+    for v in range(top, bottom):
+        for u in range(left, right):
+            z = float(depth[v, u])
+            if mask[v, u] and z > 0:
+                count, total, squares = count + 1, total + z, squares + z * z
+                least, most = min(least, z), max(most, z)
+    mean = total / count
+    return least, mean, most, np.sqrt(max(squares / count - mean * mean, 0.0))
+
+
+@kernel
 def _resample(
     depth: np.ndarray,
     mask: np.ndarray,
-    box: tuple[int, int, int, int],
+    box: Box,
     aspect: float,
-    own_range: bool,
+    near: float,
+    far: float,
     image: np.ndarray,
 ) -> None:
     top, bottom, left, right = box
-    near, far = 0.0, FARTHEST
-    if own_range:
-        count, total, squares, near, far = 0, 0.0, 0.0, np.inf, 0.0
-        for v in range(top, bottom):
-            for u in range(left, right):
-                z = float(depth[v, u])
-                if mask[v, u] and z > 0:
-                    count, total, squares = count + 1, total + z, squares + z * z
-                    near, far = min(near, z), max(far, z)
-        mean = total / count
-        reach = SPREAD * np.sqrt(max(squares / count - mean * mean, 0.0))
-        near, far = max(near, mean - reach), min(far, mean + reach)
     rows, columns = image.shape
     step = max((bottom - top) / rows, (right - left) * aspect / columns)
     for row in range(rows):

@@ -73,9 +73,13 @@ class Upright(AutoencoderMethod):
     def describe_model(self, mesh: Mesh) -> Description:
         posterior = self.class_posterior(mesh)
         stance = self.stances[posterior.argmax()]
-        images = self.view_images(mesh, [stance] * VIEW_COUNT)
-        views, code = self.descriptors(self.outputs(images)), self.codes(images).mean(axis=0)
-        return Description(views, posterior[None], stance.size, code)
+        codes = self.codes(self.view_images(mesh, [stance] * VIEW_COUNT))
+        views = self.descriptors(self.run(self._frozen[1:], codes))
+        return Description(views, posterior[None], stance.size, codes.mean(axis=0))
+
+    def mesh_images(self, mesh: Mesh) -> np.ndarray:
+        stance = self.stances[self.class_posterior(mesh).argmax()]
+        return self.view_images(mesh, [stance] * VIEW_COUNT)
 
     def signature(self, scan: Scan) -> np.ndarray:
         return self.codes(self.image(scan)[None])[0]

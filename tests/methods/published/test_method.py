@@ -1,4 +1,4 @@
-"""The eleven published methods through the commands, when they stop, and semantic modelling."""
+"""All methods but the default through the commands, when they stop, and semantic modelling."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 
 from dae.data.scan import Scan
 from dae.kernels.cpu import CpuBackend
-from dae.methods import METHODS, make_method
+from dae.methods import METHODS, ON_IMAGES, make_method
 from dae.methods import trainer as training
 from dae.methods.published import semantic
 from dae.methods.published.images import depth_image
@@ -20,7 +20,7 @@ from tests.commands import dae, write_scan
 from tests.retrieval.test_spaces import blobs
 
 TINY = ["--arch", "32-8/16", "--set", "width=16", "--set", "rate=1", "--set", "epsilon=1e-6"]
-SEMANTIC = ("s3da", "s3daa", "sm", "scm")
+SEMANTIC = ("s3da", "s3daa", "sm", "scm", "classwise", "joint")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -31,7 +31,7 @@ def dataset(tmp_path_factory):
 
 def train(run, method, *options):
     """The run's history."""
-    tiny = TINY if METHODS[method] == "published" else []
+    tiny = TINY if METHODS[method] in ON_IMAGES else []
     outcome = dae("train", "--method", method, *tiny, *options, "--device", "cpu", "--out", run)
     assert outcome.status == 0, outcome.err
     return json.loads((run / "history.json").read_text())
@@ -39,10 +39,14 @@ def train(run, method, *options):
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "dae"])
 def test_each_method_trains_saves_evaluates_and_answers(method, dataset, tmp_path):
-    run, has_steps = tmp_path / "run", METHODS[method] == "published" or method == "pnn"
+    run, has_steps = tmp_path / "run", METHODS[method] in ON_IMAGES or method == "pnn"
     history = train(run, method, *["--steps", 150] * has_steps)
-    assert [row["step"] for row in history] == [50, 100, 150] * has_steps
-    assert (run / "report.html").read_text("utf-8").count("<img") == 1 + has_steps
+    networks = len(small_data.CLASSES) if method == "classwise" else has_steps
+    assert [row["step"] for row in history] == list(range(50, 150 * networks + 1, 50))
+    report = (run / "report.html").read_text("utf-8")
+    assert "principal components" in report and "best models" in report
+    assert ("reconstructions" in report) == (METHODS[method] in ON_IMAGES)
+    assert ("Training" in report) == has_steps
 
     metrics = dae("evaluate", run, "--json", "--device", "cpu").json
     assert metrics == json.loads((run / "metrics.json").read_text())
@@ -108,9 +112,15 @@ def test_validation_stops_training_and_keeps_the_best_step(tmp_path, monkeypatch
 def test_the_presets_are_as_published(method, classes, expected):
     made = make_method(method, Backend(), {}, classes)
     design, settings = made.design, made.settings
-    found = str(design.arch), design.reads, design.alpha, design.beta
+    found = str(design.arch), design.reads, design.alpha, design.beta / made.inputs  # by pixel
     assert (*found, settings.batch, settings.steps) == expected
     assert (made.inputs, settings.rate, design.dropout) == (19_200, 0.01, 0.5)
+
+
+@pytest.mark.parametrize(("share", "scans"), [(0.0, 3), (0.02, 3), (0.25, 25)])
+def test_scans_take_at_least_their_share_of_the_batches(share, scans):
+    rows = make_method("ssdaa", Backend(), {"real_share": share}).batches(970, 1000, 40, 0)
+    assert np.mean(rows >= 970) == scans / 100 and len(np.unique(rows)) == 1000
 
 
 def test_a_crop_ignores_place_and_distance_and_a_frame_does_not():
@@ -123,6 +133,9 @@ def test_a_crop_ignores_place_and_distance_and_a_frame_does_not():
     assert np.abs(crop - image("crop", 400, 3)).max() <= 1
     assert crop[:, 20].all() and abs(np.count_nonzero(crop[0]) - 15) <= 1  # the aspect is kept
     assert (np.diff(crop[:, 20]) < 0).all()  # near is bright
+    assert np.abs(image("metres", 50, 2) - image("metres", 400, 3)).max() <= 1
+    assert np.ptp(image("metres", 50, 2)[:, 20]) == pytest.approx(191 * 0.5 / 2, abs=3)
+    assert (image("distance", 50, 1) - image("distance", 400, 3)).max() == pytest.approx(38, abs=1)
     near, far = image("frame", 50, 1), image("frame", 400, 3)
     assert near.max() > far.max() > 0 and not (near * far).any()
 

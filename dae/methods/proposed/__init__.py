@@ -1,0 +1,1 @@
+"""The three next steps that the thesis names and leaves undone."""
