@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from dae.kernels.agreement import check_training
+from dae.kernels.agreement import check_activation, check_training
 from dae.kernels.cpu import CpuBackend
 from dae.nn import layers, losses
 from dae.support.errors import InputError
@@ -22,14 +22,15 @@ TINY = "--method ssdaa --arch 32-8/16 --steps 100 --set width=16 --set rate=1 --
 NEW = "--set activation=tanh --set loss=squares"
 AGREEMENT = """
 from dataclasses import replace
-from dae.kernels.agreement import check_training
+from dae.kernels.agreement import check_activation, check_training
 from dae.kernels.cpu import CpuBackend
 from tests import backend_checks, cuda_emulator
 design = replace(backend_checks.DESIGNS["reconstruction"], activation="tanh", loss="squares")
 check_training(CpuBackend(), design)
 with cuda_emulator.installed():
     from dae.kernels.gpu.backend import GpuBackend
-    check_training(GpuBackend("fp32"), design)
+    check_training(GpuBackend("bf16"), design)
+    check_activation(GpuBackend("bf16"), "tanh")
 """
 
 
@@ -99,6 +100,8 @@ def test_kernels_that_an_edit_has_left_behind_are_refused(design, monkeypatch):
     monkeypatch.setitem(layers.ACTIVATIONS, design.activation, leaky)
     with pytest.raises(InputError, match=r"as dae\.nn does"):
         check_training(CpuBackend(), design)
+    with pytest.raises(InputError, match=r"as dae\.nn does"):
+        check_activation(CpuBackend(), design.activation)
 
 
 def test_the_kernels_of_the_page_agree_with_its_formulas(tmp_path):

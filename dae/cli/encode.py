@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
     inputs = frame_inputs(arguments, arguments.mask) if source else arguments.index.glob("*")
     check_outputs([out], inputs, arguments.force)
     if source and source.suffix.lower() in IMAGE_SUFFIXES:
-        frame, index = load_frame(arguments), Index.open(arguments.index)
+        frame, index = load_frame(arguments), Index.open(arguments.index, arguments.device)
         source = frame.scan(load_mask(arguments, frame, index))
     elif has_prompts(arguments) or any(vars(arguments)[name] is not None for name in OF_A_FRAME):
         raise ValueError("the options for a camera and a mask go with one depth image as SOURCE")

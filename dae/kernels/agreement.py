@@ -3,29 +3,38 @@
 Kernels restate the formulas, so an edit of a formula alone would otherwise go unnoticed.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from dae.nn import AdaDelta, Arch, Autoencoder, Backend, Design, Schedule
+from dae.nn.layers import activate
 from dae.support.errors import InputError
 
 ARCH = Arch((6, 4), (5,))
 INPUTS, CLASSES, BATCH, STEPS = 7, 3, 8, 2
 SOLVER = AdaDelta(rho=0.6, epsilon=0.1, decay=0.01)  # with these, every term shows in the result
 TOLERANCE = 1e-3  # of the largest number compared
+PROBES = np.arange(-8, 8, 0.5, np.float32)[:, None]  # all exact in bf16...
+ROUNDING = 2**-7  # ...in which a result may be held
 
 
-def require(ops: Backend, kind: str, name: str) -> None:
-    """Refuse an "activation" or a reconstruction "loss" that `ops` has no kernel for."""
-    if name not in (ops.activations if kind == "activation" else ops.reconstruction_losses):
-        raise InputError(f"the {ops.name} back end has no kernel for the {kind} {name}", "kernel")
+def check_activation(ops: Backend, name: str) -> None:
+    """Refuse a back end on which a trained network would answer otherwise than in NumPy."""
+    _require(ops, "activation", name, ops.activations)
+    layer = ops.load_frozen(np.ones((1, 1), np.float32), np.zeros(1, np.float32))
+    found = ops.infer(lambda x: ops.forward(x, layer, name), PROBES)
+    if not np.allclose(found, activate(PROBES, name), ROUNDING, TOLERANCE):
+        raise InputError(
+            f"the {ops.name} back end does not compute {name} as dae.nn does", "kernel"
+        )
 
 
 def check_training(ops: Backend, design: Design) -> None:
     """Refuse a back end on which a small network of this design learns otherwise than in NumPy."""
-    require(ops, "activation", design.activation)
-    require(ops, "loss", design.loss)
+    _require(ops, "activation", design.activation, ops.activations)
+    _require(ops, "loss", design.loss, ops.reconstruction_losses)
     small = _shrunk(design)
     found, expected = _trained(ops.exact(), small), _trained(Backend(), small)
     for name, values in expected.items():
@@ -35,6 +44,11 @@ def check_training(ops: Backend, design: Design) -> None:
                 f"{ops.name} back end does not compute {name} as dae.nn does",
                 "kernel",
             )
+
+
+def _require(ops: Backend, kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"the {ops.name} back end has no kernel for the {kind} {name}", "kernel")
 
 
 def _shrunk(design: Design) -> Design:

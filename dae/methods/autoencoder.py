@@ -108,10 +108,12 @@ class AutoencoderMethod(Method):
             self.design.shapes(self.inputs, 2)
         except ValueError as error:
             raise InputError(str(error), "arch") from error
-        agreement.require(self.ops, "activation", self.settings.activation)
 
-    def check_kernels(self) -> None:
-        agreement.check_training(self.ops, self.design)
+    def check_kernels(self, training: bool = True) -> None:
+        if training:
+            agreement.check_training(self.ops, self.design)
+        else:
+            agreement.check_activation(self.ops, self.settings.activation)
 
     def describe_scan(self, scan: Scan) -> np.ndarray:
         return self.descriptors(self.outputs(self.image(scan)[None]))[0]

@@ -66,8 +66,8 @@ class Method(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse settings that cannot work together, before any data is read."""
 
-    def check_kernels(self) -> None:  # noqa: B027
-        """Refuse a back end that would not train the method as `dae.nn` says."""
+    def check_kernels(self, training: bool = True) -> None:  # noqa: B027
+        """Refuse a back end that would not train the method, or else run it, as `dae.nn` says."""
 
     @abstractmethod
     def fit(self, data: "TrainingData", trainer: "Trainer") -> None:

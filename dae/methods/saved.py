@@ -50,6 +50,7 @@ def load_method(folder: Path, ops: Backend, renderer: str = "auto") -> Method:
                 f"{path}: was trained with {constant} = {recorded[constant][:60]}, and this code "
                 f"has {value[:60]}; change that back, or train again"
             )
+    method.check_kernels(training=False)
     return method
 
 
