@@ -16,7 +16,7 @@ ARCH = Arch((6, 4), (5,))
 INPUTS, CLASSES, BATCH, STEPS = 7, 3, 8, 2
 SOLVER = AdaDelta(rho=0.6, epsilon=0.1, decay=0.01)  # with these, every term shows in the result
 TOLERANCE = 1e-3  # of the largest number compared
-PROBES = np.arange(-8, 8, 0.5, np.float32)[:, None]  # all exact in bf16...
+PROBES = np.arange(-8, 8, 0.5, dtype=np.float32)[:, None]  # all exact in bf16...
 ROUNDING = 2**-7  # ...in which a result may be held
 
 
