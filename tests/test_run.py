@@ -29,6 +29,7 @@ def weights(run):
 
 def assert_same_run(one, other):
     np.testing.assert_equal(weights(one), weights(other))
+    np.testing.assert_equal(*(load_tensors(run / "decoder.safetensors") for run in (one, other)))
     assert (one / "metrics.json").read_text() == (other / "metrics.json").read_text()
 
 
@@ -100,7 +101,7 @@ def test_a_run_survives_kills_and_a_full_disk(unbroken, tmp_path):
 
     command = "train", *TINY, "--out", tmp_path, "--resume"
     starved = start(*command, preexec_fn=small_disk)
-    assert "method.safetensors" in starved.communicate()[1] and starved.returncode == 1
+    assert "decoder.safetensors" in starved.communicate()[1] and starved.returncode == 1
     for awaited in "method.safetensors", "catalogue.sqlite":
         with start(*command) as process:
             while process.poll() is None and not (tmp_path / awaited).exists():

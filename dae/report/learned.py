@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 from PIL.ImageOps import pad
+from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 import retrieval
 from dae.data.dataset import Dataset
@@ -23,6 +25,8 @@ from render.sheet import portrait
 RESTORED = 5  # scans, and as many views
 TILE = 96, 72  # pixels
 MAPPED_SCANS, MAPPED_MODELS, MAPPED_VIEWS = 300, 100, 5  # the last is for each model
+FEW = 3  # numbers, of which two principal components show almost all
+PERPLEXITY, ROUNDS = 20, 400
 QUERIES, TOP = 6, 8
 
 
@@ -79,19 +83,27 @@ def _maps(method: Method, scans: ScanSet, models: Sequence[Model], kind: str) ->
     found = [*views, method.encode_scans(scans)] if scans else views
     codes, descriptors = map(np.concatenate, zip(*found, strict=True))
     spaces = {"codes": codes}
-    if descriptors.shape[1] <= 3 < codes.shape[1]:
+    if descriptors.shape[1] <= FEW < codes.shape[1]:
         spaces["descriptors"] = descriptors
     for name, points in spaces.items():
+        flat, how = _flattened(points)
         yield Picture(
-            f"The {name}, of {points.shape[1]:,} numbers, on their first two principal components. "
-            "Scans are retrieved well where they lie among the views of their class.",
-            plots.code_map(_principal(points), np.array(labels), np.array(domains)),
+            f"The {name}, of {points.shape[1]:,} numbers, {how}. Scans are retrieved well where "
+            "they lie among the views of their class.",
+            plots.code_map(flat, np.array(labels), np.array(domains)),
         )
 
 
-def _principal(points: np.ndarray) -> np.ndarray:
+def _flattened(points: np.ndarray) -> tuple[np.ndarray, str]:
+    """Points (N, 2), and how they were made."""
     left, spread, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    return np.pad(left[:, :2] * spread[:2], [(0, 0), (0, 1)])[:, :2]  # a code may be one number
+    principal = np.pad(left[:, :2] * spread[:2], [(0, 0), (0, 1)])[:, :2]  # D may be 1
+    if points.shape[1] <= FEW or len(points) <= 3 * PERPLEXITY or not spread[0]:
+        return principal, "on their first two principal components"
+    start = 1e-4 * principal / principal[:, 0].std()
+    mapper = TSNE(perplexity=PERPLEXITY, max_iter=ROUNDS, init=start, random_state=0)
+    with threadpool_limits(1):  # more threads would mostly wait for each other
+        return mapper.fit_transform(points), "by t-SNE, which keeps neighbours and not distances"
 
 
 def _some_scans(scans: ScanSet, count: int) -> ScanSet:

@@ -106,7 +106,7 @@ def clouds(panels: Mapping[str, Cloud]) -> bytes:
 def code_map(points: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> bytes:
     """Points (N, 2), coloured by their `labels` (N,), and beside that by their two `domains`."""
     figure = _figure(2, scale=1.35)
-    by_class, by_domain = _panels(figure, 2, xticks=[], yticks=[], xlabel="PC1", ylabel="PC2")
+    by_class, by_domain = _panels(figure, 2, xticks=[], yticks=[])
     names = np.unique(labels).tolist()
     for domain, marker, shade in zip(dict.fromkeys(domains), "ox", ("0.7", "0"), strict=False):
         look = {"marker": marker, "markersize": 4, "linestyle": ""}

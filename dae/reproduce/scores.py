@@ -31,7 +31,7 @@ def methods(lab: Lab, trials: dict[tuple[str, str], Trial]) -> Iterator[Part]:
         "for every query. dae is the default method, by descriptor alone, with no geometric fit."
     )
     if not lab.unseen:
-        yield "Each method ranks the very meshes whose labels it learnt. --unseen adds others."
+        yield "Each method ranks the very meshes whose labels it learnt. No unseen ones were given."
     sets = list(dict.fromkeys(categories for categories, _ in trials))
     for categories in sets:
         rows = {row: trial for (c, row), trial in trials.items() if c == categories}

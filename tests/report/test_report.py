@@ -11,7 +11,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
+from dae import Index, decode
+from dae.data.builtin import builtin_models
 from dae.methods import make_method
+from dae.methods.default.encoding import grids
 from dae.nn import Backend
 from dae.report import plots
 from dae.report.page import Picture, Section, Table, csv_text, html_page
@@ -84,6 +87,13 @@ def test_a_run_without_history_or_metrics_has_a_report(tmp_path):
     page = Page((tmp_path / "report.html").read_text("utf-8"))
     assert "<b>, bed" in page.text and "no test scans" in page.text and "ridge" in page.text
     assert not page.pictures
+
+
+def test_the_default_methods_decoder_restores_more_than_the_mean(builtin_run):
+    method = Index.open(builtin_run).method
+    images = np.concatenate([method.mesh_images(model.mesh) for model in builtin_models(1)])
+    errors = (decode(builtin_run, method.codes(images)) - images / 255)[:, grids.groups["volume"]]
+    assert np.mean(errors**2) < (images / 255)[:, grids.groups["volume"]].var(axis=0).mean()
 
 
 def test_the_default_methods_report_has_its_figures(builtin_run):

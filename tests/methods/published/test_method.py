@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from sklearn import decomposition, linear_model
 
 from dae.data.scan import Scan
 from dae.kernels.cpu import CpuBackend
@@ -44,7 +45,7 @@ def test_each_method_trains_saves_evaluates_and_answers(method, dataset, tmp_pat
     networks = len(small_data.CLASSES) if method == "classwise" else has_steps
     assert [row["step"] for row in history] == list(range(50, 150 * networks + 1, 50))
     report = (run / "report.html").read_text("utf-8")
-    assert "principal components" in report and "best models" in report
+    assert "The codes, of" in report and "best models" in report
     assert ("reconstructions" in report) == (METHODS[method] in ON_IMAGES)
     assert ("Training" in report) == has_steps
 
@@ -142,8 +143,6 @@ def test_a_crop_ignores_place_and_distance_and_a_frame_does_not():
 
 @pytest.mark.parametrize("ops", [Backend(), CpuBackend()], ids=lambda ops: ops.name)
 def test_semantic_modelling_matches_scikit_learn(ops):
-    linear_model = pytest.importorskip("sklearn.linear_model")
-    decomposition = pytest.importorskip("sklearn.decomposition")
     codes, labels = blobs(np.random.default_rng(0), 3000, 8, 5)
     codes = (codes * np.geomspace(0.1, 30, 8) + 100).astype(np.float32)
     white = decomposition.PCA(whiten=True).fit_transform(codes.astype(np.float64))
