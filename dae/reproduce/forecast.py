@@ -15,7 +15,8 @@ from dae.nn import Arch, Autoencoder, Backend, Design
 from retrieval.compiled.threads import cores
 
 PROBE = Design(Arch.parse("1000-500-30/500"), activation="relu", initial="scaled")
-PROBE_INPUTS, PROBE_BATCH, PROBE_STEPS = 1200, 100, 20
+PROBE_INPUTS, PROBE_BATCH, PROBE_STEPS, PROBES = 1200, 100, 5, 5
+BACKGROUND = 0.6  # of an image, which a CPU skips
 UPDATE = 40  # a step's update of a weight costs as much as this many more images in the batch
 
 # Seconds of one core, for all but the networks' steps.
@@ -71,9 +72,12 @@ def _pace(ops: Backend) -> float:
     """The seconds that one image costs for each weight."""
     rng, network = np.random.default_rng(0), Autoencoder(ops, PROBE, PROBE_INPUTS, 2)
     pixels = rng.integers(256, size=(PROBE_BATCH, PROBE_INPUTS), dtype=np.uint8)
+    pixels[:, : int(BACKGROUND * PROBE_INPUTS)] = 0
     images, rows = ops.load_images(pixels), np.tile(np.arange(PROBE_BATCH), (PROBE_STEPS, 1))
-    for steps in 1, PROBE_STEPS:  # the first compiles
-        schedule, started = make_schedule(rows[:steps], rows[0] % 2, 0.01, rng), monotonic()
+    schedule, times = make_schedule(rows, rows[0] % 2, 0.01, rng), []
+    for _ in range(PROBES):  # the first compiles, and any may be disturbed
+        started = monotonic()
         ops.train(lambda tick: network.step(images, tick), schedule)
+        times.append(monotonic() - started)
     work = PROBE_STEPS * (PROBE_BATCH + UPDATE) * PROBE.weights(PROBE_INPUTS, 2)
-    return (monotonic() - started) / work
+    return min(times) / work

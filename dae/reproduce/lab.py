@@ -91,8 +91,10 @@ class Lab:
         jobs = [list(group.values()) for key, group in groups.items() if key in needed]
         places = list(dict.fromkeys(self._inputs(job[0]) for job in jobs))
         jobs.sort(key=lambda job: places.index(self._inputs(job[0])))  # one pool at a time
+        if not jobs:
+            return
         expected, started = self._forecast([job[0] for job in jobs]), monotonic()
-        say(f"{len(jobs)} trials are to be run. Expect {duration(expected.sum())}")
+        say(f"Trials to run: {len(jobs)}. Expect {duration(expected.sum())}")
         for done, job in enumerate(jobs):
             # The more is done, the more the pace so far counts against the forecast's.
             share, left = expected[:done].sum() / expected.sum(), expected[done:].sum()

@@ -129,7 +129,7 @@ def test_unseen_meshes_are_new_and_as_many(dataset, tmp_path):
 def test_steps_apply_to_every_network_after_a_forecast(tmp_path, trained):
     outcome = reproduce(tmp_path, "reconstructions", "--steps", 3)
     assert [settings.steps for settings in trained] == [3] * 4
-    assert outcome.err.index("4 trials are to be run. Expect") < outcome.err.index("[1/4")
+    assert outcome.err.index("Trials to run: 4. Expect") < outcome.err.index("[1/4")
     assert "every network takes 3 steps" in outcome.out
     assert "another size" in reproduce(tmp_path, "reconstructions").err
     size = replace(TINY, fixed_steps=3)
