@@ -78,6 +78,9 @@ class Emulated(Backend):
         super().__init__(F)
         self.bf16, self.bf16_state = precision != "fp32", precision == "bf16-state"
 
+    def exact(self):
+        return Emulated("fp32")
+
     def load_layer(self, layer):
         def rounded(array, to_bf16):
             return ((array.view(U) + HALF) & UPPER).view(F) if to_bf16 else array.copy()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bench import precision
+from dae.methods import make_method
 from dae.nn import AdaDelta
 from tests import backend_checks as checks
 from tests import cuda_emulator
@@ -31,3 +32,8 @@ def test_every_bit_is_the_kernels(name):
     with cuda_emulator.installed() as gpu:
         expected = after_three_steps(gpu.GpuBackend(name))
     np.testing.assert_equal(after_three_steps(precision.Emulated(name)), expected)
+
+
+@pytest.mark.parametrize("name", precision.PRECISIONS)
+def test_rounding_is_not_taken_for_a_wrong_formula(name):
+    make_method("ssdaa", precision.Emulated(name)).check_kernels()  # raises an error if it is
