@@ -15,7 +15,7 @@ from dae.nn import Arch, Autoencoder, Backend, Design
 from retrieval.compiled.threads import cores
 
 PROBE = Design(Arch.parse("1000-500-30/500"), activation="relu", initial="scaled")
-PROBE_INPUTS, PROBE_BATCH, PROBE_STEPS, PROBES = 1200, 100, 5, 5
+PROBE_BATCH, PROBE_STEPS, PROBES = 100, 5, 5
 BACKGROUND = 0.6  # of an image, which a CPU skips
 UPDATE = 40  # a step's update of a weight costs as much as this many more images in the batch
 
@@ -27,10 +27,13 @@ SCORING = 1e-5  # a query against a model's views
 
 
 class Forecast:
-    """`seconds` is asked about each job in turn. It takes the caches to be empty."""
+    """`seconds` is asked about each job in turn. It takes the caches to be empty.
 
-    def __init__(self, ops: Backend) -> None:
-        self._pace, self._made = _pace(ops), set[object]()
+    It times a network on images of `pixels`, since a smaller one would leave a GPU idle.
+    """
+
+    def __init__(self, ops: Backend, pixels: int) -> None:
+        self._pace, self._made = _pace(ops, pixels), set[object]()
 
     def seconds(self, method: Method | None, data: TrainingData, queries: int, more: int) -> float:
         """For training a method, and scoring it on the data's models and `more` unseen ones."""
@@ -68,16 +71,16 @@ def duration(seconds: float) -> str:
     return f"about {minutes:.0f} minutes" if minutes < 120 else f"about {minutes / 60:,.0f} hours"
 
 
-def _pace(ops: Backend) -> float:
+def _pace(ops: Backend, inputs: int) -> float:
     """The seconds that one image costs for each weight."""
-    rng, network = np.random.default_rng(0), Autoencoder(ops, PROBE, PROBE_INPUTS, 2)
-    pixels = rng.integers(256, size=(PROBE_BATCH, PROBE_INPUTS), dtype=np.uint8)
-    pixels[:, : int(BACKGROUND * PROBE_INPUTS)] = 0
+    rng, network = np.random.default_rng(0), Autoencoder(ops, PROBE, inputs, 2)
+    pixels = rng.integers(256, size=(PROBE_BATCH, inputs), dtype=np.uint8)
+    pixels[:, : int(BACKGROUND * inputs)] = 0
     images, rows = ops.load_images(pixels), np.tile(np.arange(PROBE_BATCH), (PROBE_STEPS, 1))
     schedule, times = make_schedule(rows, rows[0] % 2, 0.01, rng), []
     for _ in range(PROBES):  # the first compiles, and any may be disturbed
         started = monotonic()
         ops.train(lambda tick: network.step(images, tick), schedule)
         times.append(monotonic() - started)
-    work = PROBE_STEPS * (PROBE_BATCH + UPDATE) * PROBE.weights(PROBE_INPUTS, 2)
+    work = PROBE_STEPS * (PROBE_BATCH + UPDATE) * PROBE.weights(inputs, 2)
     return min(times) / work

@@ -106,7 +106,7 @@ class Lab:
 
     def _forecast(self, trials: Sequence[Trial]) -> np.ndarray:
         """The seconds that each will take, if they are run in this order."""
-        forecast, seconds = Forecast(self.ops), []
+        forecast, seconds = Forecast(self.ops, self.size.width * self.size.height), []
         for trial in trials:
             method = None if trial.method in GUESSES else self._method(trial)
             data, queries = self.data(trial)

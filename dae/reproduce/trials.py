@@ -87,13 +87,18 @@ class Size:
         return make_method(trial.method, ops, cuts | trial.changes, classes, renderer)
 
     @property
+    def height(self) -> int:
+        """Of the published autoencoders' images."""
+        return self.width * 3 // 4
+
+    @property
     def label(self) -> str:
         """For the name of a folder, and for a table's column."""
         return self.name + f"-{self.fixed_steps}-steps" * (self.fixed_steps is not None)
 
     def __str__(self) -> str:
         steps = "the" if self.steps == 1 else f"{self.steps:.0%} of the"
-        text, cuts = f"{self.width} x {self.width * 3 // 4} pixels", dict(self.default_method)
+        text, cuts = f"{self.width} x {self.height} pixels", dict(self.default_method)
         if self.fixed_steps is None:
             text += f" and {steps} published steps"
         else:

@@ -138,7 +138,7 @@ def test_steps_apply_to_every_network_after_a_forecast(tmp_path, trained):
 
 
 def test_a_forecast_follows_the_steps_and_counts_rendering_once(dataset):
-    forecast, data = Forecast(CpuBackend()), dataset.training()
+    forecast, data = Forecast(CpuBackend(), 1200), dataset.training()
     methods = (make_method("ssdaa", CpuBackend(), {"steps": n}) for n in (100, 100, 200, 400))
     first, short, middle, long = (forecast.seconds(method, data, 10, 0) for method in methods)
     assert first > short and long - middle == pytest.approx(2 * (middle - short))
