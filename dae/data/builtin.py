@@ -10,6 +10,8 @@ import numpy as np
 
 from dae.data.formats.table import Record
 from dae.data.labelled import LabelledFrame, ScanSet
+from dae.support.cache import cached
+from dae.support.storage import Tensors
 from render import sensor
 from render.camera import NYU, placement, tilted_up, world_to_camera
 from render.furniture import TYPICAL, make_furniture
@@ -90,7 +92,7 @@ def builtin_models(per_class: int = 6, seed: int = 0) -> list[Model]:
 
 
 def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int = 0) -> ScanSet:
-    """Labelled 320x240 scans of furnished rooms. A frame is simulated when it is read."""
+    """Labelled 320x240 scans of furnished rooms. A frame is simulated when it is first read."""
     records, recipes = [], {}
     for split, stream, count in (("train", TRAIN, train_per_class), ("test", TEST, test_per_class)):
         for number in range(count):
@@ -103,9 +105,9 @@ def builtin_scans(train_per_class: int = 20, test_per_class: int = 10, seed: int
                 recipes[frame] = kind, labels, (seed, stream, index, number)
 
     def read_whole(frame: str) -> tuple[LabelledFrame, dict[int, str]]:
-        kind, labels, key = recipes[frame]
-        depth, instances, every = scan_room(kind, labels, _stream(*key))
-        return LabelledFrame(depth, instances, CAMERA), dict(enumerate(every, 1))
+        room = cached("rooms", recipes[frame], lambda: _simulated(*recipes[frame]))
+        every = room["labels"].tobytes().decode().split("\n")
+        return LabelledFrame(room["depth"], room["instances"], CAMERA), dict(enumerate(every, 1))
 
     def read_frame(frame: str) -> LabelledFrame:
         depth, instances, camera = read_whole(frame)[0]
@@ -146,6 +148,12 @@ def builtin_room(seed: int = 0) -> LabelledFrame:
     for number, piece in enumerate(objects, 1):
         instances[draw(depth, piece, view, NYU)] = number
     return LabelledFrame(sensor.add_noise(depth, rng), instances, NYU)
+
+
+def _simulated(kind: str, labels: list[str], key: tuple[int, ...]) -> Tensors:
+    depth, instances, every = scan_room(kind, labels, _stream(*key))
+    text = np.frombuffer("\n".join(every).encode(), np.uint8)
+    return {"depth": depth, "instances": instances, "labels": text}
 
 
 def _stream(*key: int) -> np.random.Generator:

@@ -104,9 +104,12 @@ def test_furniture_is_distinct_and_of_everyday_size():
         assert model.from_file[2, 3] == pytest.approx(0), model.name
 
 
-def test_builtin_scans_are_repeatable_and_split_by_room():
+def test_builtin_scans_are_repeatable_and_split_by_room(monkeypatch, tmp_path):
     scans = builtin_scans(2, 1)
-    first, again = list(scans), list(builtin_scans(2, 1))
+    list(scans)  # so that `first` comes from the cache, and `again` does not
+    first = list(scans)
+    monkeypatch.setenv("DAE_CACHE", str(tmp_path))
+    again = list(builtin_scans(2, 1))
     assert len(first) == 30 and len({s.depth.tobytes() + s.mask.tobytes() for s in first}) == 30
     for a, b in zip(first, again, strict=True):
         assert np.array_equal(a.depth, b.depth) and np.array_equal(a.mask, b.mask)

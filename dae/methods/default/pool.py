@@ -16,6 +16,7 @@ from dae.methods.default.settings import DefaultSettings
 from dae.methods.default.sizes import ClassSize, Stance, class_sizes
 from dae.methods.default.surface import Crop, surface_of
 from dae.support.cache import cached
+from dae.support.errors import InputError
 from dae.support.parallel import thread_map
 from dae.support.progress import track
 from dae.support.storage import Tensors
@@ -63,6 +64,8 @@ def make_pool(
     make_cuts: Callable[[], list[Examples]] = list,
 ) -> tuple[Pool, dict[str, Stance]]:
     """The training images, and each class's stance. Things of no known class get the last label."""
+    if unknown := sorted(set(settings.sizes) - {model.label for model in data.models}):
+        raise InputError(f"there is no mesh of {', '.join(unknown)} to give a size to", "sizes")
     crops = list(data.scans.map(lambda scan, _: own_crop(scan)))
     scan_labels = [record.label for record in data.scans.records]
     sizes = class_sizes(data.models, crops, scan_labels, settings.sizes)

@@ -66,8 +66,6 @@ def class_sizes(
         members[model.label].append(model)
     for crop, label in zip(crops, labels, strict=True):
         seen[label].append(crop)
-    if unknown := sorted(set(given) - set(members)):
-        raise InputError(f"there is no mesh of {', '.join(unknown)} to give a size to", "sizes")
     sizes = {}
     for label, group in members.items():
         if label in given:
