@@ -1,5 +1,6 @@
 """`pytest` runs tests/, and `pytest --benchmark` runs bench/."""
 
+import os
 from importlib.util import find_spec
 
 import pytest
@@ -12,6 +13,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if config.getoption("numprocesses", None):  # BLAS's threads would spin on other workers' cores
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
     if not config.getoption("benchmark"):
         return
     if not find_spec("pytest_benchmark"):

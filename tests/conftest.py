@@ -9,10 +9,16 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def common_folder(tmp_path_factory):
+    """The temporary folder that all workers share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DAE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DAE_CACHE", str(common_folder(tmp_path_factory) / "cache"))
         yield
 
 
@@ -29,10 +35,10 @@ def real_data():
 def builtin_run(tmp_path_factory, private_cache):
     """A short run of the default method on built-in data. Tests share it, and never change it."""
     from dae.run import Request, train
+    from tests.small_data import few_shapes
 
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "runs" / "dae"
-    with FileLock(folder.parent.with_suffix(".lock")):  # one worker trains it for all
-        if not folder.exists():
+    folder = common_folder(tmp_path_factory) / "runs" / "dae"
+    with FileLock(folder.parent.with_suffix(".lock")), few_shapes():
+        if not folder.exists():  # one worker trains it for all
             train(Request(settings={"steps": 400, "views": 32, "copies": 4}), folder, "cpu")
     return folder

@@ -3,11 +3,13 @@
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import pytest
 
 from dae.data import dataset
 from dae.data.builtin import builtin_models, builtin_scans
+from dae.evaluation import shapes
 from dae.methods.pairwise import extract
 
 CLASSES = ("bed", "chair", "monitor")
@@ -17,6 +19,11 @@ CLASSES = ("bed", "chair", "monitor")
 def small_dataset():
     whole = dataset.Dataset((), builtin_models(3), builtin_scans(12, 6)).of_classes(CLASSES)
     return replace(whole, scans=replace(whole.scans, read_frame=cache(whole.scans.read_frame)))
+
+
+def few_shapes():
+    """A context in which runs on built-in data are scored on two new pieces of each class."""
+    return mock.patch.object(shapes, "builtin_models", lambda _, seed: builtin_models(2, seed))
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def test_a_wheel_trains_and_answers_without_writing_into_itself(project, tmp_pat
 
     assert str(site) in python("-c", "import dae; print(dae.__file__)")
     options = "--steps=100", "--set=views=8", "--set=copies=1", "--categories=bed,chair"
-    assert "mAP" in python("-m", "dae.train", *options)
+    assert "mAP" in python("-m", "dae.train", *options, "--set=cut_share=0")
     chair = next(model for model in builtin_models(1) if model.label == "chair")
     files = write_scan(tmp_path, scan_of(chair, np.random.default_rng(0), clean=True))
     assert chair.name in python(site / "bin" / "dae", "query", "runs/dae", *files, "--top", 1)

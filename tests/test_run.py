@@ -17,6 +17,7 @@ from dae import Index
 from dae.data.builtin import builtin_models, builtin_scans
 from dae.methods import trainer as training
 from dae.support.storage import load_tensors
+from tests import small_data
 from tests.commands import dae, start, write_mesh, write_scan
 
 TINY = "--arch 16-8/8 --categories chair,bed --steps 200 --set views=8 --set copies=2 --device cpu"
@@ -31,6 +32,12 @@ def assert_same_run(one, other):
     np.testing.assert_equal(weights(one), weights(other))
     np.testing.assert_equal(*(load_tensors(run / "decoder.safetensors") for run in (one, other)))
     assert (one / "metrics.json").read_text() == (other / "metrics.json").read_text()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_shapes():
+    with small_data.few_shapes():
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -203,7 +203,9 @@ def test_a_frame_finds_its_ground_and_patches_once_for_all_its_objects():
     assert replace(scan, depth=2 * scan.depth).frame.ground.height == pytest.approx(2.6, abs=0.1)
 
 
-def test_one_more_mesh_is_the_only_one_rendered(monkeypatch):
+def test_one_more_mesh_is_the_only_one_rendered(monkeypatch, tmp_path):
+    monkeypatch.setenv("DAE_CACHE", str(tmp_path))
+    monkeypatch.setattr(pool, "FEWEST_OTHERS", 20)
     data = load_dataset(categories="bed,chair").training()
     lamps = [replace(model, label="lamp") for model in builtin_models(3)[-3:]]
     data = replace(data, classes=(*data.classes, "lamp"), models=[*data.models, *lamps])
