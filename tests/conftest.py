@@ -9,6 +9,12 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """One worker starts on `builtin_run`. The others meanwhile take files that do not need it."""
+    needing = {item.path for item in items if "builtin_run" in item.fixturenames}
+    items.sort(key=lambda item: (item.path.name != "test_run.py", item.path in needing))
+
+
 def common_folder(tmp_path_factory):
     """The temporary folder that all workers share."""
     base = tmp_path_factory.getbasetemp()
